@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from bayescox.bayes import kernels
 from bayescox.bayes.exposure import Exposure
@@ -31,8 +32,9 @@ class Expansion(NamedTuple):
 
     `d` is the coefficients `constant` and then the period's effects, less the period's `origin`.
     A stratum has one `variance` for each block of intervals; block b starts at `opens[b]`, and
-    lies within a period. `skew[m] @ d @ d @ d / 6` is the third-order term of period m's expected
-    events, or `skew` is empty. Without it, a category needs thousands of events.
+    lies within a period. The third-order term of period m's expected events is the sum of `skew[m]`
+    times every `d[i] * d[j] * d[k]` with i >= j >= k, or `skew` is empty. Without it, a category
+    needs thousands of events.
     """
 
     constant: np.ndarray
@@ -45,8 +47,8 @@ class Expansion(NamedTuple):
 
     @classmethod
     def empty(cls) -> "Expansion":
-        size, mean, variance, skew = (np.zeros((0,) * rank) for rank in (2, 3, 4, 4))
-        return cls(np.zeros(0, np.int32), size, np.zeros(1, np.int32), size, mean, variance, skew)
+        size, mean, variance = (np.zeros((0,) * rank) for rank in (2, 3, 4))
+        return cls(np.zeros(0, np.int32), size, np.zeros(1, np.int32), size, mean, variance, size)
 
     @classmethod
     def of(
@@ -87,9 +89,8 @@ class Expansion(NamedTuple):
                 if high == len(period) or period[high] != period[low]:
                     skew[period[low]] += _third_moment(columns, in_period)
                     in_period[:] = 0
-        skew = (skew + skew.transpose(0, 2, 3, 1) + skew.transpose(0, 3, 1, 2)) / 3
         origin = np.hstack([np.tile(slopes[constant], (len(totals.effects), 1)), totals.effects])
-        return cls(constant, origin, opens, size, mean, variance, np.ascontiguousarray(skew))
+        return cls(constant, origin, opens, size, mean, variance, _taylor_terms(skew))
 
 
 def _block_edges(likelihood: Likelihood) -> np.ndarray:
@@ -110,6 +111,16 @@ def _third_moment(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
         for j, weighted in enumerate(block * weights[rows]):
             moment[j, j:, j:] += (block[j:] * weighted) @ block[j:].T
     return moment[tuple(np.sort(np.indices(moment.shape), axis=0))]
+
+
+def _taylor_terms(third: np.ndarray) -> np.ndarray:
+    """The coefficients in `third[m] @ d @ d @ d / 6`, which is symmetric in its last two axes."""
+    if len(third) == 0:
+        return np.zeros((0, 0))
+    below = np.tri(third.shape[1], dtype=bool)
+    i, j, k = np.nonzero(below[:, :, None] & below)
+    symmetric = (third[:, i, j, k] + third[:, j, k, i] + third[:, k, i, j]) / 3
+    return np.ascontiguousarray(symmetric / special.factorial(1 + (i == j) + (j == k)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,7 +177,7 @@ def _columns(likelihood: Likelihood) -> int:
 
 
 def skew_terms(likelihood: Likelihood) -> float:
-    """The size of an expansion's `skew`, or infinity if that is too large to hold."""
+    """How many third moments an expansion's `skew` needs, or infinity if too many to hold."""
     terms = len(likelihood.z_over_events) * _columns(likelihood) ** 3
     return terms if terms <= _MOST_SKEW_TERMS else np.inf
 
@@ -183,7 +194,7 @@ def is_worth_expanding(likelihood: Likelihood, exact: int, skewed: bool) -> bool
     expanded = (
         exact * per_row + likelihood.events.size * (2 * columns + 60) + variances * columns**2
     )
-    expanded += skew_terms(likelihood) / 2 if skewed else 0
+    expanded += skew_terms(likelihood) / 4 if skewed else 0
     return bool(columns and n * (1 + periods) >= 2 * _FEWEST_ROWS and 2 * expanded <= n * per_row)
 
 

@@ -138,17 +138,31 @@ def log_likelihood(
 
     fixed, columns = len(constant), mean.shape[2]
     change, moved, slope = np.empty(columns), np.empty(columns), np.empty(columns)
+    pairs, in_pairs = np.empty(columns * columns), np.empty(columns * columns)
     for b in range(len(opens) - 1):
         m = period[opens[b]]
         for j in range(columns):
             change[j] = (beta[constant[j]] if j < fixed else effects[m, j - fixed]) - origin[m, j]
             slope[j] = 0.0
         if len(skew) and (b == 0 or m != period[opens[b - 1]]):
+            # The terms led by column j multiply the pairs of columns up to j: one long loop.
+            count, place = 0, 0
             for j in range(columns):
                 for other in range(j + 1):
-                    product = change[j] * change[other] * (0.5 if other == j else 1.0)
-                    for third in range(columns):
-                        slope[third] += skew[m, j, other, third] * product
+                    pairs[count], in_pairs[count] = change[j] * change[other], 0.0
+                    count += 1
+                leader, led = change[j], 0.0
+                for pair in range(count):
+                    term = skew[m, np.uint64(place + pair)]
+                    led += term * pairs[pair]
+                    in_pairs[pair] += term * leader
+                slope[j], place = led, place + count
+            count = 0
+            for j in range(columns):
+                for other in range(j + 1):
+                    slope[j] += in_pairs[count] * change[other]
+                    slope[other] += in_pairs[count] * change[j]
+                    count += 1
             cubic = 0.0
             for j in range(columns):
                 cubic += slope[j] * change[j] / 3

@@ -14,6 +14,7 @@ from bayescox.bayes.coordinates import coordinate_data, dimension
 from bayescox.bayes.expansion import SampledRows, is_worth_expanding, rank_rows, skew_terms
 from bayescox.bayes.hazards import Hazards
 from bayescox.bayes.health import Health
+from bayescox.bayes.likelihood import RiskTotals
 from bayescox.bayes.model import coordinates, model_data
 from bayescox.bayes.problem import Problem
 from bayescox.bayes.run import Run, draw_shapes, run_sampler
@@ -21,9 +22,10 @@ from bayescox.errors import OptionError, check_count
 
 MAX_STORED_VALUES = 500_000_000
 _TARGETS = (0.8, 0.95, 0.99)
-_THINNINGS = (1, 4)
+_THINNINGS = (1, 2, 4)
 _CHECKED_DRAWS = 64
-# Rows times terms: up to here the third-order term is too cheap to try a run without it.
+_TRIAL_DRAWS = 8
+# Rows times terms: up to here the third-order term is too cheap to try doing without it.
 _CHEAP_SKEW = 1e9
 
 
@@ -118,6 +120,9 @@ class _RowChoice:
         self._skewed = skew_terms(problem.likelihood) * problem.design.n <= _CHEAP_SKEW
         if not settings.exact and is_worth_expanding(problem.likelihood, 0, False):
             self._keep(self._ranking[1])
+        if self.rows is not self._every and not self._skewed:
+            # A trial costs far less than a run that fails its check.
+            self._refine_for(self._rough_draws(settings.seed))
 
     @cached_property
     def _ranking(self) -> tuple[np.ndarray, int]:
@@ -147,7 +152,21 @@ class _RowChoice:
         """
         if self.rows is self._every:
             return 0.0
-        draws = Hazards.of(self._likelihood, idata).thinned(_CHECKED_DRAWS)
+        return self._refine_for(Hazards.of(self._likelihood, idata).thinned(_CHECKED_DRAWS))
+
+    def _rough_draws(self, seed: int) -> Hazards:
+        """A few draws of the slopes from the Gaussian approximation, at one baseline."""
+        likelihood, rough = self._likelihood, self._approximation
+        slopes = np.random.default_rng(seed).multivariate_normal(
+            rough.slopes, rough.slope_covariance, _TRIAL_DRAWS, "ignore", method="eigh"
+        )
+        beta, effects = (part.copy() for part in np.hsplit(slopes, [len(likelihood.x)]))
+        effects = effects.reshape(_TRIAL_DRAWS, *likelihood.z_over_events.shape)
+        hazard = np.maximum(RiskTotals(likelihood, rough.slopes).rough_hazard, 1e-300)
+        return Hazards(likelihood, beta, effects, np.array([np.log(hazard)] * _TRIAL_DRAWS))
+
+    def _refine_for(self, draws: Hazards) -> float:
+        """The error at these draws before any refinement."""
         exact = self._every.log_likelihood(self._likelihood, draws)
 
         def error() -> float:

@@ -1,7 +1,7 @@
 """Likelihood-ratio tests between nested fits."""
 
 import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +10,10 @@ import pandas as pd
 from bayescox.classical.cox_fit import CoxFit
 from bayescox.classical.inference import chi_square_p, chi_square_table, quadratic_form
 from bayescox.classical.nesting import check_comparable, check_nested, right_side
-from bayescox.classical.parametric import fit_parametric
 from bayescox.classical.parametric_fit import ParametricFit
-from bayescox.classical.submodels import design_of, maximum_of
+from bayescox.classical.submodels import Fit, Model, maximum_of, quick_logliks
 from bayescox.data.formula import Term
 from bayescox.errors import OptionError, check_choice
-
-type Fit = CoxFit | ParametricFit
 
 
 class Merit(NamedTuple):
@@ -30,14 +27,23 @@ class Merit(NamedTuple):
     @classmethod
     def of(cls, fit: Fit, terms: Collection[Term] | None = None) -> "Merit":
         """The merit of the fit, or of its model with only some of the terms."""
-        if terms is None:
-            maximum = fit.maximum
-        elif isinstance(fit, CoxFit):
-            maximum = maximum_of(fit, terms)
-        else:
-            maximum = fit_parametric(design_of(fit.design, terms), fit.distribution).maximum
-        aic, bic = maximum.criterion(2), maximum.criterion(np.log(fit.n_events))
-        return cls(len(maximum.parameters), maximum.at.loglik, aic, bic)
+        maximum = fit.maximum if terms is None else maximum_of(fit, terms)
+        return cls._penalised(fit, len(maximum.parameters), maximum.at.loglik)
+
+    @classmethod
+    def quickly(cls, fit: Fit, models: Sequence[Model]) -> dict[Model, "Merit"]:
+        """The merits of those of the fit's submodels that need no refit."""
+        return {m: cls._penalised(fit, *found) for m, found in quick_logliks(fit, models).items()}
+
+    @classmethod
+    def of_each(cls, fit: Fit, models: Sequence[Model]) -> list["Merit"]:
+        known = cls.quickly(fit, models)
+        return [known.get(model) or cls.of(fit, model) for model in models]
+
+    @classmethod
+    def _penalised(cls, fit: Fit, parameters: int, loglik: float) -> "Merit":
+        aic, bic = (float(each * parameters - 2 * loglik) for each in (2, np.log(fit.n_events)))
+        return cls(parameters, loglik, aic, bic)
 
     def against(self, other: "Merit") -> tuple[float, int, float]:
         """The likelihood-ratio test of the smaller within the larger: chisq, df and p."""
@@ -77,7 +83,7 @@ def anova(*fits: Fit) -> pd.DataFrame:
         _check_not_robust(fit)
     if len(fits) == 1:
         terms = fits[0].design.formula.terms
-        merits = [Merit.of(fits[0], terms[:count]) for count in range(len(terms))]
+        merits = Merit.of_each(fits[0], [frozenset(terms[:count]) for count in range(len(terms))])
         merits.append(Merit.of(fits[0]))
         index = pd.Index(["(none)", *(term.name for term in terms)], name="term")
     else:
@@ -118,14 +124,15 @@ def drop_terms(fit: Fit, test: str = "likelihood_ratio") -> pd.DataFrame:
         encoded = [each for each in fit.design.encoding.terms if each.term in tested]
         return chi_square_table({e.term.name: _wald(fit, e.coefficients) for e in encoded}, "term")
     _check_not_robust(fit)
-    merits = [Merit.of(fit, set(terms) - {term}) for term in tested]
+    merits = Merit.of_each(fit, [frozenset(terms) - {term} for term in tested])
     index = pd.Index([term.name for term in tested], name="term")
     return pd.DataFrame([(*m, *m.against(Merit.of(fit))) for m in merits], index, COLUMNS)
 
 
 def droppable(terms: Collection[Term]) -> list[Term]:
     """The terms that are not part of an interaction among `terms`."""
-    return [term for term in terms if not any(term.is_within(other) for other in terms)]
+    interactions = [term for term in terms if len(term.variables) > 1]
+    return [term for term in terms if not any(term.is_within(other) for other in interactions)]
 
 
 def _wald(fit: Fit, coefficients: slice) -> tuple[float, int]:

@@ -71,15 +71,15 @@ class RiskMoments:
             return x[:0]
         return self.sets.at_tie(self._weighted_risk, x) / self.total[tied, None]
 
-    def _blend(self, of_all: np.ndarray, of_tied: np.ndarray) -> np.ndarray:
-        blend = of_all[:, None] * self._mean
-        blend[self._tied] -= of_tied[:, None] * self._tied_mean
+    def _blend(self, of_all: np.ndarray, of_tied: np.ndarray, over: np.ndarray) -> np.ndarray:
+        blend = (of_all / over)[:, None] * self._mean
+        blend[self._tied] -= (of_tied / over[self._tied])[:, None] * self._tied_mean
         return blend
 
     @property
     def mean(self) -> np.ndarray:
         """At each time, the covariates expected of a member who has the event then."""
-        return self._blend(self._a0, self._a1) / self.sets.weighted_deaths[:, None]
+        return self._blend(self._a0, self._a1, self.sets.weighted_deaths)
 
     @property
     def hazard_variance(self) -> np.ndarray:
@@ -89,7 +89,7 @@ class RiskMoments:
     @property
     def hazard_slope(self) -> np.ndarray:
         """Minus the derivative of each increment of `hazard` in the coefficients."""
-        return self._blend(self._b0, self._b1) / self.total[:, None]
+        return self._blend(self._b0, self._b1, self.total)
 
     def _spared(self, by_time: np.ndarray) -> np.ndarray:
         """For each event, the part of its own time's hazard that a tie spares it."""
@@ -111,7 +111,7 @@ class RiskMoments:
 
     def _spared_slope(self) -> np.ndarray:
         """What a tie spares an event of `hazard_slope`, by time."""
-        relief, tied = np.zeros_like(self._mean), self._tied
+        relief, tied = np.zeros(self._mean.shape), self._tied
         relief[tied] = self._b1[:, None] * self._mean[tied] - self._b2[:, None] * self._tied_mean
         relief[tied] /= self.total[tied, None]
         return relief
@@ -129,9 +129,13 @@ class RiskMoments:
         residuals -= self.mean.take(self.sets.event_sets, axis=0)
         return residuals
 
+    @property
+    def surplus(self) -> np.ndarray:
+        """Each member's weighted events less those expected: the slope in its log risk."""
+        return self.sets.weights * (self.sets.event - self.expected)
+
     def _score(self) -> np.ndarray:
-        residuals = self.sets.weights * (self.sets.event - self.expected)
-        return weighted_sum(residuals, self.episodes.x)
+        return weighted_sum(self.surplus, self.episodes.x)
 
     def _second_moments(self, by_time: np.ndarray | None) -> np.ndarray:
         expected = self.expected if by_time is None else self._expected(by_time)
@@ -150,14 +154,17 @@ class RiskMoments:
             information += cross + cross.T - gram(self._tied_mean, scale * self._b2)
         return information
 
-    def evaluation(self) -> CoxEvaluation:
+    @property
+    def loglik(self) -> float:
         sets = self.sets
-        loglik = (
+        return float(
             (sets.weights[sets.events] * self.log_risk[sets.events]).sum()
             - (sets.weighted_deaths * np.log(self.total)).sum()
             - self._log_correction
         )
-        return CoxEvaluation(float(loglik), self._score(), self.information(), self.expected)
+
+    def evaluation(self) -> CoxEvaluation:
+        return CoxEvaluation(self.loglik, self._score(), self.information(), self.expected)
 
 
 @kernel

@@ -11,7 +11,7 @@ from bayescox.classical.cox import check_not_smooth, fit_cox
 from bayescox.classical.cox_fit import CoxFit
 from bayescox.classical.nested import COLUMNS, UNTESTED, Merit, droppable
 from bayescox.classical.robust import wants_robust
-from bayescox.classical.submodels import design_of
+from bayescox.classical.submodels import Model, design_of
 from bayescox.data.design import Design, build_design
 from bayescox.data.formula import Term
 from bayescox.display import Block, Printable
@@ -19,8 +19,6 @@ from bayescox.errors import DataError, OptionError, check_choice, check_number, 
 
 _STARTS = {"both": ("full", "empty"), "backward": ("full",), "forward": ("empty",)}
 _NO_GAIN = 1e-7
-
-type Model = frozenset[Term]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -156,6 +154,11 @@ class _Search:
             self.merits[model] = Merit.of(full, model) if full else Merit.of(self.fit(model))
         return self.merits[model]
 
+    def _prepare(self, models: Sequence[Model]) -> None:
+        """Find the merits of many models together, which is quicker than one by one."""
+        if self.full:
+            self.merits |= Merit.quickly(self.full, [m for m in models if m not in self.merits])
+
     def step(self, models: Sequence[Model]) -> Model | None:
         """The model that follows the last of `models`, or None if the search ends there."""
         model, here = models[-1], self.merit(models[-1])
@@ -179,23 +182,27 @@ class _Search:
             return strongest
         return None
 
-    def _smaller(self, model: Model) -> Iterator[Model]:
-        if self.direction != "forward":
-            present = [term for term in self.design.formula.terms if term in model]
-            yield from (model - {term} for term in droppable(present) if term not in self.forced)
+    def _smaller(self, model: Model) -> list[Model]:
+        if self.direction == "forward":
+            return []
+        present = [term for term in self.design.formula.terms if term in model]
+        smaller = [model - {term} for term in droppable(present) if term not in self.forced]
+        self._prepare(smaller)
+        return smaller
 
     def _larger(self, model: Model) -> Iterator[Model]:
         if self.direction == "backward":
             return
         absent = [term for term in self.design.formula.terms if term not in model]
-        for term in absent:
-            if not any(other.is_within(term) for other in absent):
-                try:
-                    self.merit(model | {term})
-                except DataError as error:
-                    self.passed_over[term] = str(error)
-                else:
-                    yield model | {term}
+        ready = [term for term in absent if not any(other.is_within(term) for other in absent)]
+        self._prepare([model | {term} for term in ready])
+        for term in ready:
+            try:
+                self.merit(model | {term})
+            except DataError as error:
+                self.passed_over[term] = str(error)
+            else:
+                yield model | {term}
 
 
 def _check_options(

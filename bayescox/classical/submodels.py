@@ -1,17 +1,24 @@
-"""A Cox model with some of its terms left out, fitted without reading or sorting the rows again."""
+"""A model with some of its terms left out, fitted without reading or sorting the rows again."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from bayescox.classical import interpolated_moments
 from bayescox.classical.cox import fit_cox
 from bayescox.classical.cox_fit import CoxFit
 from bayescox.classical.newton import Maximum, inverse, maximise
-from bayescox.classical.ties import evaluate
+from bayescox.classical.parametric import fit_parametric
+from bayescox.classical.parametric_fit import ParametricFit
+from bayescox.classical.restricted import Slopes, restricted_logliks
+from bayescox.classical.ties import JOINT, evaluate, slopes
 from bayescox.data.design import Design
 from bayescox.data.formula import Term
+
+type Fit = CoxFit | ParametricFit
+type Model = frozenset[Term]
 
 
 def design_of(design: Design, terms: Collection[Term]) -> Design:
@@ -28,9 +35,29 @@ def columns_of(design: Design, terms: Collection[Term]) -> np.ndarray:
     return chosen
 
 
-def maximum_of(fit: CoxFit, terms: Collection[Term]) -> Maximum:
-    """The maximum of the partial likelihood with only these of the fit's terms."""
+def quick_logliks(fit: Fit, models: Sequence[Model]) -> dict[Model, tuple[int, float]]:
+    """The number of parameters and highest log likelihood of those models that need no refit."""
+    design, size = fit.design, len(fit.maximum.parameters)
+    likelihood: Slopes
+    if isinstance(fit, ParametricFit):
+        likelihood, first = fit.likelihood.slopes, 1
+    elif fit.ties in JOINT or interpolated_moments.pays(fit.risk_data):
+        return {}
+    else:
+        likelihood, first = partial(slopes, fit.risk_data, fit.ties), 0
+    models = [m for m in models if len(m) < len(design.formula.terms) and _keep_their_columns(m)]
+    free = np.ones((len(models), size), dtype=bool)
+    for row, model in zip(free, models, strict=True):
+        row[first : first + len(design.names)] = columns_of(design, model)
+    found = zip(models, free, restricted_logliks(likelihood, fit.maximum, free), strict=True)
+    return {m: (int(row.sum()), float(loglik)) for m, row, loglik in found if np.isfinite(loglik)}
+
+
+def maximum_of(fit: Fit, terms: Collection[Term]) -> Maximum:
+    """The maximum of the likelihood with only these of the fit's terms."""
     design, best = fit.design, fit.maximum
+    if isinstance(fit, ParametricFit):
+        return fit_parametric(design_of(design, terms), fit.distribution).maximum
     if best.unbounded.any() or design.encoding.varies.any() or not _keep_their_columns(terms):
         return fit_cox(design_of(design, terms), fit.ties, robust=False).maximum
     kept = columns_of(design, terms)

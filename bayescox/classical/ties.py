@@ -82,6 +82,23 @@ def evaluate(risk_data: Iterable[Episodes], ties: str, beta: np.ndarray) -> Eval
     return Evaluation.total(block.evaluation() for block in moments(risk_data, ties, beta))
 
 
+def slopes(risk_data: RiskData, ties: str, betas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Efron's or Breslow's log likelihood and score at each row of `betas`.
+
+    The rows share two passes over the covariates.
+    """
+    loglik, score = np.zeros(len(betas)), np.zeros(betas.shape)
+    for block in risk_data:
+        by_member = betas @ block.x.T
+        for k, linear in enumerate(by_member):
+            held = Episodes(block.sets, linear[:, None], block.offset)
+            (there,) = moments([held], ties, np.ones(1))
+            loglik[k] += there.loglik
+            by_member[k] = there.surplus
+        score += by_member @ block.x
+    return loglik, score
+
+
 def _parts(episodes: Episodes, ties: str, beta: np.ndarray) -> Iterator[Evaluation]:
     """The terms of the times with one event, on which all methods agree, and then the others."""
     sets, tied = episodes.sets, episodes.sets.deaths > 1

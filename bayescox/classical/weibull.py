@@ -8,7 +8,7 @@ concave, so Newton's method converges from anywhere.
 import numpy as np
 
 from bayescox.classical.newton import Evaluation
-from bayescox.classical.sums import gram, weighted_sum
+from bayescox.classical.sums import gram, sum_by, weighted_sum
 from bayescox.data.design import Design
 
 
@@ -42,10 +42,12 @@ class WeibullLikelihood:
         self._late = np.flatnonzero(start > 0)
         self._log_entry = np.log(start[self._late] / design.stop[self._late])
 
-    def _hazards(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _hazards(
+        self, parameters: np.ndarray, linear: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Each row's expected events, and for late entries the hazard gathered before entry."""
         shape = parameters[-1] if self.free else 1.0
-        linear = np.einsum("ij,j->i", self.columns, parameters)
+        linear = np.einsum("ij,j->i", self.columns, parameters) if linear is None else linear
         expected = np.exp(linear if self.free else linear + self._clock) * self._exposed
         missed = expected[self._late] * np.exp(shape * self._log_entry)
         expected[self._late] *= -np.expm1(shape * self._log_entry)
@@ -60,27 +62,45 @@ class WeibullLikelihood:
         )
         return parameters
 
-    def __call__(self, parameters: np.ndarray) -> Evaluation:
-        expected, missed = self._hazards(parameters)
+    def _level(
+        self, parameters: np.ndarray, linear: np.ndarray | None = None
+    ) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
+        """The log likelihood, and the score but for its term `-expected @ columns`.
+
+        Then `expected`, weighted, and what late entry adds to its slope in the shape.
+        """
+        expected, missed = self._hazards(parameters, linear)
         expected *= self.weights
+        entry = -self.weights[self._late] * missed * self._log_entry
         # Every other column adds up to zero over the events.
         loglik = self.events * parameters[0] - self._log_times - expected.sum()
-        information = gram(self.columns, expected)
-        score = -information[0]
-        score[0] += self.events
+        score = np.zeros(len(parameters))
+        score[0] = self.events
         if self.free:
-            shape = parameters[-1]
-            slope = np.zeros(len(expected))
-            slope[self._late] = -self.weights[self._late] * missed * self._log_entry
-            cross = weighted_sum(slope, self.columns) if len(self._late) else np.zeros(len(score))
-            loglik += self.events * np.log(shape)
-            score[-1] += self.events / shape - cross[0]
-            information[-1] += cross
-            information[:, -1] += cross
-            information[-1, -1] += self.events / shape**2 + weighted_sum(
-                slope[self._late], self._log_entry
-            )
-        return Evaluation(float(loglik), score, information)
+            loglik += self.events * np.log(parameters[-1])
+            score[-1] = self.events / parameters[-1] - entry.sum()
+        return float(loglik), score, expected, entry
+
+    def __call__(self, parameters: np.ndarray) -> Evaluation:
+        loglik, score, expected, entry = self._level(parameters)
+        information = gram(self.columns, expected)
+        score -= information[0]
+        if self.free:
+            if len(entry):
+                cross = weighted_sum(sum_by(self._late, entry, len(expected)), self.columns)
+                information[-1] += cross
+                information[:, -1] += cross
+            information[-1, -1] += self.events / parameters[-1] ** 2
+            information[-1, -1] += weighted_sum(entry, self._log_entry)
+        return Evaluation(loglik, score, information)
+
+    def slopes(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The log likelihood and score at each row of `points`, in two passes over `columns`."""
+        loglik, score = np.empty(len(points)), np.empty(points.shape)
+        by_row = points @ self.columns.T
+        for k, parameters in enumerate(points):
+            loglik[k], score[k], by_row[k], _ = self._level(parameters, by_row[k])
+        return loglik, score - by_row @ self.columns
 
     def score_shares(self, parameters: np.ndarray) -> np.ndarray:
         """Each row's weighted share of the score."""

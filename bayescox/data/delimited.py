@@ -1,6 +1,7 @@
 """CSV and TSV as people save them: from the text to its cells."""
 
 import csv
+import functools
 import io
 import itertools
 import re
@@ -18,13 +19,20 @@ from bayescox.errors import DataError
 
 # In order of preference: a comma is the likeliest to be part of a cell as well.
 _SEPARATORS = ("\t", ";", "|", ",")
+_SAMPLE_BYTES = 1_000_000
+_BLOCK_BYTES = 2**23
 
 
-def read_delimited(text: str, decimal: str | None) -> pd.DataFrame:
-    """The table in `text`, with each row labelled by the number that a spreadsheet shows."""
+def read_delimited(stream: io.BytesIO, decimal: str | None) -> pd.DataFrame:
+    """The table in UTF-8 text, with each row labelled by the number that a spreadsheet shows.
+
+    The stream is closed once it is split, so that a large file is not held beside its numbers.
+    """
     try:
-        separator = _find_separator(text)
-        grid, lengths = _split_regular(text, separator) or _split(text, separator)
+        with stream:
+            separator = _find_separator(stream.getvalue())
+            regular = _split_regular(stream.getvalue(), separator)
+            grid, lengths = regular or _split(stream.getvalue().decode(), separator)
     except (csv.Error, pd.errors.ParserError):
         raise DataError(
             'a quotation mark (") opens a cell and never closes it. Remove the mark.'
@@ -37,11 +45,17 @@ def _rows(text: str, separator: str) -> Iterator[list[str]]:
     return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
 
 
-def _find_separator(text: str) -> str:
-    """The separator that gives the most rows one length."""
+def _start(content: bytes) -> str:
+    return content[:_SAMPLE_BYTES].decode(errors="ignore")
 
+
+def _find_separator(content: bytes) -> str:
+    """The separator that gives the most rows one length."""
+    text = _start(content)
+
+    @functools.cache
     def regularity(separator: str) -> tuple[int, int]:
-        rows = itertools.islice(filter(None, _rows(text[:1_000_000], separator)), SAMPLE_ROWS)
+        rows = itertools.islice(filter(None, _rows(text, separator)), SAMPLE_ROWS)
         lengths = Counter(map(len, rows))
         return max(((n, length) for length, n in lengths.items() if length > 1), default=(0, 0))
 
@@ -56,26 +70,41 @@ def _find_separator(text: str) -> str:
     return best
 
 
-def _split_regular(text: str, separator: str) -> tuple[pd.DataFrame, pd.Series] | None:
+def _split_regular(content: bytes, separator: str) -> tuple[pd.DataFrame, pd.Series] | None:
     """What `_split` gives, several times as fast, if each line is one row and all are as long."""
-    if separator == " " or ('"' in text and (text.count('"') % 2 or ' "' in text)):
+    # Quotes often end with the header, and a search for one byte is by far the quickest.
+    quoted = content.rfind(b'"') + 1
+    if (
+        separator == " "
+        or content.count(b'"', 0, quoted) % 2
+        or content.find(b' "', 0, quoted) >= 0
+    ):
         return None
-    content = text.encode().rstrip(b"\r\n") + b"\n"
-    names = [str(place) for place in range(len(next(_rows(text[:1_000_000], separator))))]
+    tail = content[-_SAMPLE_BYTES:]
+    end = len(content) - len(tail) + len(tail.rstrip(b"\r\n"))
+    names = [str(place) for place in range(len(next(_rows(_start(content), separator))))]
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(content),
-            pyarrow.csv.ReadOptions(column_names=names),
+            pa.BufferReader(memoryview(content)[:end]),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         )
     except pa.ArrowInvalid:
         return None
-    if not names or len(table) != content.count(b"\n"):
+    if not names or len(table) != content.count(b"\n", 0, end) + 1:
         return None
     rows = pd.RangeIndex(1, len(table) + 1)
-    cells = [column.to_pandas().str.strip() for column in table.combine_chunks().columns]
+    cells = [_stripped(column) for column in table.columns]
     return pd.concat(cells, axis=1, ignore_index=True).set_axis(rows), pd.Series(len(names), rows)
+
+
+def _stripped(column: pa.ChunkedArray) -> pd.Series:
+    """The cells without surrounding space. A column of numbers has none, and is not copied."""
+    # As signed bytes, spaces of every kind are at most 32.
+    letters = (np.frombuffer(chunk.buffers()[2], np.int8) for chunk in column.chunks)
+    cells = column.to_pandas()
+    return cells if all(part.min(initial=127) > 32 for part in letters) else cells.str.strip()
 
 
 def _split(text: str, separator: str) -> tuple[pd.DataFrame, pd.Series]:

@@ -28,7 +28,8 @@ def find_table(grid: pd.DataFrame, lengths: pd.Series) -> tuple[pd.DataFrame, np
     for _, line in grid.iloc[: place + 1].iterrows():
         first = (line != "").idxmax()
         alike = body[body[first].str.lstrip("\ufeff") == line[first]].drop(columns=first)
-        body = body.drop(alike.index[(alike == line.drop(first)).all(axis=1)])
+        if len(repeats := alike.index[(alike == line.drop(first)).all(axis=1)]):
+            body = body.drop(repeats)
     body = _without_footer(_without_units(body))
     if body.empty:
         raise DataError("there is a header but no rows of data.")

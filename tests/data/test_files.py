@@ -202,12 +202,19 @@ def test_the_fast_split_is_the_careful_one_wherever_it_applies():
         for _ in range(rng.randint(0, 2)):
             place = rng.randrange(len(text) + 1)
             text = text[:place] + rng.choice([*'," \r\nx', '""', "\r\n"]) + text[place:]
-        if fast := delimited._split_regular(text, ","):
+        if fast := delimited._split_regular(text.encode(), ","):
             grid, lengths = delimited._split(text, ",")
             assert fast[0].to_dict() == grid[lengths > 0].to_dict(), text
             assert fast[1].to_dict() == lengths[lengths > 0].to_dict(), text
             applied += 1
     assert applied > 50
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le"])
+def test_an_accent_and_padding_far_down_a_long_file(read, encoding):
+    text = "time,drug\n" + "12.5,aspirin\n" * 50_000 + "7.5 ,théophylline\u00a0\n\n"
+    table = read(text.encode(encoding))
+    assert (len(table), *table.iloc[-1]) == (50_001, 7.5, "théophylline")
 
 
 def test_numbers_are_read_to_the_last_digit(read):

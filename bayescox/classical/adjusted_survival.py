@@ -10,7 +10,7 @@ import pandas as pd
 from bayescox.classical.compiled import kernel
 from bayescox.classical.hazard_curve import HazardCurve
 from bayescox.classical.predictions import with_limits
-from bayescox.data.columns import level_name, select_columns
+from bayescox.data.columns import level_name, name_rows, select_columns
 from bayescox.data.design import Design, Profiles, as_frame
 from bayescox.data.prediction_times import (
     as_times,
@@ -20,7 +20,7 @@ from bayescox.data.prediction_times import (
     survival_table,
     thin_times,
 )
-from bayescox.errors import OptionError, suggestion
+from bayescox.errors import DataError, OptionError, suggestion
 
 if TYPE_CHECKING:
     from bayescox.classical.cox_fit import CoxFit
@@ -35,22 +35,28 @@ def adjusted_survival(
     times: Any,
     given: Any,
     newdata: Any,
+    weights: Any,
     level: float,
     interval: str,
     extrapolate: bool,
 ) -> pd.DataFrame:
     """The population's mean predicted survival, were everyone given each value of `by`."""
     design, settings = fit.design, covariate_settings(fit.design, by)
-    frame, weights = population_rows(design, newdata, set(settings[0]))
-    groups = [profiles_under(design, frame, setting) for setting in settings]
+    frame, counts = population_rows(design, newdata, set(settings[0]), weights)
     # A mean over strata is known only as long as each of them is followed.
     last, given = last_follow_up(design), one_given(given)
-    shortest = np.array([group.stratum[last[group.stratum].argmin()] for group in groups])
+    shortest = np.zeros(len(settings), dtype=np.int64)
+    for place, setting in enumerate(settings if design.formula.strata else []):
+        stratum = profiles_under(design, frame, setting).stratum
+        shortest[place] = stratum[last[stratum].argmin()]
     if times is None:
         times = default_times(fit, given, np.inf if extrapolate else last[shortest].min())
-    times, weights = as_times(times), weights / weights.sum()
+    times, share, curve = as_times(times), counts / counts.sum(), fit.hazard_curve
     with np.errstate(over="ignore", invalid="ignore"):
-        parts = [_mean_survival(fit.hazard_curve, group, weights, given, times) for group in groups]
+        parts = [
+            _mean_survival(curve, profiles_under(design, frame, setting), share, given, times)
+            for setting in settings
+        ]
     mean, se = np.stack(parts, axis=1)
     mean = np.clip(mean, np.finfo(float).tiny, 1)
     estimates = with_limits(fit, -np.log(mean), se / mean, level, interval)
@@ -97,13 +103,18 @@ def setting_labels(settings: list[dict[str, Any]]) -> pd.Index:
 
 
 def population_rows(
-    design: Design, newdata: Any, fixed: set[str]
+    design: Design, newdata: Any, fixed: set[str], weights: Any = None
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """The rows to average over, and their weights."""
+    """The rows to average over, and their weights: for `newdata`, its column `weights`."""
+    if weights is not None and (newdata is None or not isinstance(weights, str)):
+        raise OptionError(
+            "weights= takes the name of a column of newdata. The fitted rows keep their own."
+        )
     if newdata is not None:
         table = as_frame(newdata)
         needed = [name for name in design.formula.predictor_columns if name not in fixed]
-        return select_columns(table, needed), np.ones(len(table))
+        counts = np.ones(len(table)) if weights is None else _read_weights(table, weights)
+        return select_columns(table, needed), counts
     if not design.has_split_follow_up:
         return design.frame, design.weights
     if design.subject is None:
@@ -115,6 +126,17 @@ def population_rows(
     order = np.lexsort((design.stop, design.subject))
     rows = order[np.diff(design.subject[order], prepend=-1) > 0]
     return design.frame.iloc[rows], design.weights[rows]
+
+
+def _read_weights(table: Any, column: str) -> np.ndarray:
+    found = select_columns(table, [column])[column]
+    weights = pd.to_numeric(found, errors="coerce").to_numpy(float, na_value=np.nan)
+    if (faulty := ~(np.isfinite(weights) & (weights > 0))).any():
+        raise DataError(
+            f"The weights in {column!r} must be positive numbers, and are not in "
+            f"{name_rows(found.index, faulty)}."
+        )
+    return weights
 
 
 def default_times(fit: "CoxFit", given: float, last: float) -> np.ndarray:
@@ -131,6 +153,7 @@ def _mean_survival(
     mean, variance = np.zeros((2, len(times)))
     gradient = np.zeros((len(times), len(curve.beta)))
     ends = np.append(given, np.maximum(times, given))
+    columns = np.ascontiguousarray(profiles.x.T)
     for stratum, rows in pd.Series(weights).groupby(profiles.stratum).indices.items():
         low, high = np.searchsorted(curve.edges, curve.bounds[stratum : stratum + 2])
         opens, closes = curve.edges[low:high, None], curve.edges[low + 1 : high + 1, None]
@@ -139,9 +162,9 @@ def _mean_survival(
         sums = curve.sums[last - 1] * (last > opens)[..., None]
         sums = sums[:, 1:] - sums[:, :1]
         functions = curve.functions[low:high]
-        x, offset = profiles.x[rows] - curve.centre, profiles.offset[rows] - curve.shift
+        members = (rows, profiles.offset[rows] - curve.shift, weights[rows])
         hazard = np.ascontiguousarray(sums[..., 0])
-        total, moments = _totals(x, offset, weights[rows], functions * curve.beta, hazard)
+        total, moments = _totals(columns, curve.centre, *members, functions * curve.beta, hazard)
         pull, pull_x = moments[:, 0], moments[:, 1:]
         mean += total
         variance += np.sum(pull**2 * sums[..., 1], axis=0)
@@ -152,18 +175,26 @@ def _mean_survival(
 
 @kernel
 def _totals(
-    x: np.ndarray, offset: np.ndarray, weights: np.ndarray, effects: np.ndarray, hazard: np.ndarray
+    columns: np.ndarray,
+    centre: np.ndarray,
+    rows: np.ndarray,
+    offset: np.ndarray,
+    weights: np.ndarray,
+    effects: np.ndarray,
+    hazard: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Weighted sums of survival, by time, and of survival * risk * (1, x), by span and time."""
-    (spans, times), p = hazard.shape, x.shape[1]
+    (spans, times), p = hazard.shape, len(centre)
     total, moments = np.zeros(times), np.zeros((spans, 1 + p, times))
-    risk, survival = np.empty(spans), np.empty(times)
-    for i in range(len(x)):
+    x, risk, survival = np.empty(p), np.empty(spans), np.empty(times)
+    for i in range(len(rows)):
+        for j in range(p):
+            x[j] = columns[j, rows[i]] - centre[j]
         survival[:] = 0
         for s in range(spans):
             log_risk = offset[i]
             for j in range(p):
-                log_risk += x[i, j] * effects[s, j]
+                log_risk += x[j] * effects[s, j]
             risk[s] = own = np.exp(log_risk)
             for t in range(times):
                 survival[t] -= own * hazard[s, t]
@@ -172,7 +203,7 @@ def _totals(
             total[t] += survival[t]
         for s in range(spans):
             for j in range(1 + p):
-                factor = risk[s] * (x[i, j - 1] if j else 1.0)
+                factor = risk[s] * (x[j - 1] if j else 1.0)
                 for t in range(times):
                     moments[s, j, t] += factor * survival[t]
     return total, moments

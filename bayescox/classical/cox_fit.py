@@ -219,18 +219,21 @@ class CoxFit(Fitted, Printable):
         *,
         given: Any = None,
         newdata: Any = None,
+        weights: str | None = None,
         level: float = 0.95,
         interval: str = "log",
         extrapolate: bool = False,
     ) -> pd.DataFrame:
         """Survival standardised to one population: `group time survival lower upper`.
 
-        Each curve is the mean prediction for the fitted subjects, or for `newdata`, with everyone
-        given one value of `by`: a column, a list of them, or chosen values as in
-        `{"age": [50, 70]}`. With `given`, everyone is known to have survived that long. Intervals
-        take the population as fixed (Gail and Byar 1986).
+        Each curve is the mean prediction for the fitted subjects, or for `newdata` with its column
+        `weights`, with everyone given one value of `by`: a column, a list of them, or chosen
+        values as in `{"age": [50, 70]}`. With `given`, everyone is known to have survived that
+        long. Intervals take the population as fixed (Gail and Byar 1986).
         """
-        return adjusted_survival(self, by, times, given, newdata, level, interval, extrapolate)
+        return adjusted_survival(
+            self, by, times, given, newdata, weights, level, interval, extrapolate
+        )
 
     def residuals(
         self, kind: str = "martingale", *, by_subject: bool = False
@@ -301,9 +304,9 @@ class CoxFit(Fitted, Printable):
     @property
     def cautions(self) -> list[str]:
         """What a reader of the estimates must know."""
-        infinite = self.design.names[self.maximum.unbounded != 0]
-        if infinite.empty:
+        if not self.maximum.unbounded.any():
             return []
+        infinite = self.design.names[self.maximum.unbounded != 0]
         return [
             f"The Cox estimate is infinite for {listing(infinite)}: the partial likelihood keeps "
             "rising, as when a group has no events. Wald intervals and tests do not apply there; "

@@ -43,9 +43,7 @@ class RiskData:
         self.design = design
         self.sets = RiskSets.of(design)
         self.centre = design.x.mean(axis=0)
-        place, x = np.full(design.n, -1), np.empty((len(self.sets.row), len(self.centre)))
-        place[self.sets.row] = np.arange(len(x))
-        _place_centred(x, place, np.ascontiguousarray(design.x.T), self.centre)
+        x = centred_rows(design.x, self.centre, self.sets.row)
         self.whole = Episodes(self.sets, x, design.offset[self.sets.row])
 
     @cached_property
@@ -77,11 +75,18 @@ class RiskData:
             yield Episodes(sets, x, self.whole.offset[members])
 
 
+def centred_rows(x: np.ndarray, centre: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`x[rows] - centre` for distinct rows, with no second copy of a design matrix."""
+    place, centred = np.full(len(x), -1), np.empty((len(rows), len(centre)))
+    place[rows] = np.arange(len(rows))
+    _place_centred(centred, place, np.ascontiguousarray(x.T), centre)
+    return centred
+
+
 @kernel
 def _place_centred(
     x: np.ndarray, place: np.ndarray, columns: np.ndarray, centre: np.ndarray
 ) -> None:
-    """Write each centred row to its `place` in `x`, with no second copy of the design."""
     for i in range(len(place)):
         if place[i] >= 0:
             for j in range(len(centre)):

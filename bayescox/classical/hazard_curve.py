@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayescox.classical.compiled import kernel, subroutine
+from bayescox.classical.episodes import centred_rows
 from bayescox.data.design import Profiles
 from bayescox.data.outcome import TIME_TOLERANCE
 from bayescox.errors import DataError
@@ -71,7 +72,9 @@ class HazardCurve:
         Returns that and its standard error, stacked.
         """
         result, last = np.empty((2, *last.shape)), np.ascontiguousarray(last)
-        _accumulate(result, *self._workings(profiles, first), last, self._curve)
+        _accumulate(
+            result, *self._workings(profiles, first, np.arange(len(first))), last, self._curve
+        )
         return result
 
     def reaching(
@@ -81,22 +84,23 @@ class HazardCurve:
 
         The columns are for the hazard itself, and for it plus and less `z` standard errors.
         """
-        end = self.bounds[profiles.stratum + 1, None]
+        # Rows of like risk search the same few event times, which then stay in the cache.
+        order = np.lexsort((np.einsum("ij,j->i", profiles.x, self.beta), profiles.stratum))
+        end = self.bounds[profiles.stratum[order] + 1, None]
         found, aim = np.repeat(end, 3, axis=1), (target, np.array([0, z, -z]), self._unbounded)
-        _search(found, *self._workings(profiles, first), *aim, self._curve)
-        return np.where(found < end, self.time.take(found, mode="clip"), np.nan)
+        _search(found, *self._workings(profiles, first, order), *aim, self._curve)
+        times = np.empty(found.shape)
+        times[order] = np.where(found < end, self.time.take(found, mode="clip"), np.nan)
+        return times
 
     @property
     def _curve(self) -> _Curve:
         return self.beta, self.root, self.functions, self.edges, self._span, self.sums
 
-    def _workings(self, profiles: Profiles, first: np.ndarray) -> _Workings:
-        """Room for a kernel's states, and the profiles as it takes them."""
-        states, x = (
-            np.empty((3, 2 + len(self.beta))),
-            np.subtract(profiles.x, self.centre, order="C"),
-        )
-        return states, x, profiles.offset - self.shift, np.ascontiguousarray(first)
+    def _workings(self, profiles: Profiles, first: np.ndarray, order: np.ndarray) -> _Workings:
+        """Room for a kernel's states, and the profiles as it takes them, in this order."""
+        states, x = np.empty((3, 2 + len(self.beta))), centred_rows(profiles.x, self.centre, order)
+        return states, x, profiles.offset[order] - self.shift, first[order]
 
 
 def _increments(fit: "CoxFit", root: np.ndarray) -> tuple[float, np.ndarray]:

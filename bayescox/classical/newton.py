@@ -143,5 +143,6 @@ def maximise(
         else:
             break
         parameters, at, iterations = trial, there, iterations + 1
-        step = inverse(at.information + floor) @ at.score
+        if not converged:
+            step = inverse(at.information + floor) @ at.score
     return Maximum(parameters, at, iterations, start, first, spread)

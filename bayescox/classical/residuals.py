@@ -26,6 +26,7 @@ FROM_COUNTS = {
     "cox_snell": lambda observed, expected: expected.copy(),
     "modified_cox_snell": lambda observed, expected: expected + (observed == 0),
 }
+_BLOCK_ROWS = 2048
 _BY_EVENT = ("schoenfeld", "scaled_schoenfeld")
 KINDS = (*FROM_COUNTS, "score", "dfbeta", *_BY_EVENT)
 
@@ -83,8 +84,10 @@ def score(fit: "CoxFit") -> np.ndarray:
 
 def dfbeta(fit: "CoxFit") -> np.ndarray:
     """To first order, how much each row adds to each coefficient."""
-    values = score(fit) @ fit.model_variance
-    values *= fit.design.weights[:, None]
+    values = score(fit)
+    for low in range(0, fit.n, _BLOCK_ROWS):
+        rows = slice(low, low + _BLOCK_ROWS)
+        values[rows] = values[rows] @ fit.model_variance * fit.design.weights[rows, None]
     return values
 
 

@@ -10,6 +10,8 @@ from bayescox.classical import residuals
 from bayescox.classical.inference import chi_square_table, quadratic_form
 from bayescox.classical.newton import inverse
 from bayescox.classical.risk_sets import RiskSets
+from bayescox.classical.sums import weighted_sum
+from bayescox.classical.ties import JOINT
 from bayescox.data.cohort import Cohort
 from bayescox.errors import OptionError, check_choice
 
@@ -46,14 +48,17 @@ def schoenfeld_test(fit: "CoxFit", transform: str) -> pd.DataFrame:
     trend = transformed_time(fit.design, transform, sets.time)
     trend = trend - np.average(trend, weights=sets.deaths)
     p = len(fit.design.names)
-    score, own, cross, added = np.zeros(p), np.zeros((p, p)), np.zeros((p, p)), np.zeros((p, p))
+    score, cross, added = np.zeros(p), np.zeros((p, p)), np.zeros((p, p))
     for block in fit.moments():
         here, trend = np.split(trend, [len(block.sets.time)])
-        weights = block.sets.weights[block.sets.events] * here[block.sets.event_sets]
-        score += weights @ block.schoenfeld_residuals()
-        own += block.information()
+        events = block.sets.weights * block.sets.event * here[block.sets.last - 1]
+        score += weighted_sum(events, block.episodes.x)
+        score -= weighted_sum(block.sets.weighted_deaths * here, block.mean)
         cross += block.information(here)
         added += block.information(here**2)
+    own = fit.maximum.at.information
+    if fit.ties in JOINT:
+        own = sum((block.information() for block in fit.moments()), np.zeros((p, p)))
     variance = added - cross @ inverse(own) @ cross
 
     def test(columns: np.ndarray) -> tuple[float, int]:

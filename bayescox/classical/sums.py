@@ -19,10 +19,15 @@ def weighted_sum(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
 def gram(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """`x.T @ diag(weights) @ x`, in blocks of rows that stay in the processor's cache."""
     total = np.zeros((x.shape[1], x.shape[1]))
-    rows = min(_SMALL_PRODUCT // max(total.size, 1), _GRAM_ROWS) if len(total) <= 25 else _GRAM_ROWS
+    wide = len(total) > 25
+    rows = _GRAM_ROWS if wide else min(_SMALL_PRODUCT // max(total.size, 1), _GRAM_ROWS)
+    # BLAS finds the product of a matrix with itself in half the time.
+    halved = wide and (weights >= 0).all()
+    factors = np.sqrt(weights) if halved else weights
     for low in range(0, len(x), rows):
         block = x[low : low + rows]
-        total += block.T @ (block * weights[low : low + rows, None])
+        scaled = block * factors[low : low + rows, None]
+        total += (scaled if halved else block).T @ scaled
     return total
 
 

@@ -100,6 +100,18 @@ def test_adjusted_survival_is_a_weighted_mean_of_predictions(terms):
     assert_close(alone[BAND], fit.survival(data.head(1).assign(trt=2), [100, 20])[BAND])
 
 
+def test_weights_of_a_standard_population_count_as_repeated_rows():
+    fit, standard = veteran(), PATIENTS.assign(count=[3, 1], share=[0.75, 0.25])
+    repeated = fit.adjusted_survival(times=[30, 90], newdata=PATIENTS.iloc[[0, 0, 0, 1]])
+    for weights in ("count", "share"):
+        table = fit.adjusted_survival(times=[30, 90], newdata=standard, weights=weights)
+        assert_close(table[BAND], repeated[BAND])
+    with pytest.raises(bc.OptionError, match="weights= takes the name of a column of newdata"):
+        fit.adjusted_survival(weights="age")
+    with pytest.raises(bc.DataError, match=r"'count' must be positive numbers.* row 'well'"):
+        fit.adjusted_survival(newdata=standard.assign(count=[1, 0]), weights="count")
+
+
 def test_adjusted_survival_has_the_variance_of_the_delta_method():
     fit = veteran(ties="breslow")
 

@@ -173,11 +173,12 @@ def _shares(
 ) -> np.ndarray:
     """Each row's weighted part of observed less expected, with a column for each group."""
     increment = emphasis * sets.weighted_deaths / total
-    own = sets.event * emphasis[sets.last - 1]
-    parts = sets.accumulate(increment[:, None] * share) - own[:, None] * share[sets.last - 1]
+    parts = sets.accumulate(increment[:, None] * share)
+    parts[sets.events] -= (emphasis[:, None] * share)[sets.event_sets]
     # The groups' shares add up to 1, so the row's total is minus its martingale residual.
     parts[np.arange(len(group)), group] -= parts.sum(axis=1)
-    return sets.per_row(parts * sets.weights[:, None], n)
+    parts *= sets.weights[:, None]
+    return sets.per_row(parts, n)
 
 
 def _name_test(method: str, rho: float, gamma: float) -> str:

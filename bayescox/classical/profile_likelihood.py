@@ -8,15 +8,15 @@ import pandas as pd
 
 from bayescox.classical import ties
 from bayescox.classical.inference import normal_quantile
-from bayescox.classical.newton import Evaluation, inverse, maximise
+from bayescox.classical.newton import Evaluation, maximise
+from bayescox.classical.restricted import MAX_PASSES, TOGETHER, correct_variance
 from bayescox.errors import DataError, OptionError, check_choice
 
 if TYPE_CHECKING:
     from bayescox.classical.cox_fit import CoxFit
 
-_MAX_NEWTON_STEPS = 8
-# In standard errors. What is left after such a step is of the order of its square.
-_CONVERGED = 1e-4
+# In standard errors. What is left after such a step is a small part of it.
+_CONVERGED = 1e-5
 # A hazard ratio per standard deviation beyond exp(_FARTHEST) counts as infinite.
 _FARTHEST = 64
 
@@ -35,12 +35,49 @@ def profile_intervals(fit: "CoxFit", coefficients: Any, level: float) -> pd.Data
     for name in chosen:
         check_choice("coefficients", name, names)
     places, floor = names.get_indexer(chosen), fit.loglik - normal_quantile(level) ** 2 / 2
-    searches = [ProfileSearch(fit, place, floor) for place in places]
-    ends = np.reshape([[search.end(-1), search.end(1)] for search in searches], (-1, 2))
+    each, sides = np.repeat(places, 2), np.tile([-1, 1], len(places))
+    ends = np.full(len(each), np.nan)
+    with np.errstate(all="ignore"):
+        for low in range(0, 0 if fit.maximum.unbounded.any() else len(each), TOGETHER):
+            part = slice(low, low + TOGETHER)
+            ends[part] = _quadratic_ends(fit, each[part], sides[part], floor)
+        for k in np.flatnonzero(np.isnan(ends)):
+            ends[k] = ProfileSearch(fit, each[k], floor).end(sides[k])
     coef = fit.maximum.estimate[places]
     with np.errstate(over="ignore"):
-        values = np.column_stack([coef, np.exp(coef), np.exp(ends)])
+        values = np.column_stack([coef, np.exp(coef), np.exp(ends).reshape(-1, 2)])
     return pd.DataFrame(values, names[places], ["coef", "hr", "lower", "upper"])
+
+
+def _quadratic_ends(
+    fit: "CoxFit", places: np.ndarray, sides: np.ndarray, floor: float
+) -> np.ndarray:
+    """Move all coefficients at once, to where the local quadratic meets the floor.
+
+    There is one search for each place and side. Its end is missing if it does not settle.
+    """
+    best, count = fit.maximum, len(places)
+    points, score = np.tile(best.parameters, (count, 1)), np.tile(best.at.score, (count, 1))
+    loglik, variance = np.full(count, fit.loglik), np.tile(fit.model_variance, (count, 1, 1))
+    ends, going, own = np.full(count, np.nan), np.ones(count, bool), (np.arange(count), places)
+    for _ in range(MAX_PASSES):
+        climb, along = np.einsum("kij,kj->ki", variance, score), variance[own]
+        height = loglik + np.sum(score * climb, axis=1) / 2 - floor
+        step = climb + along * (sides * np.sqrt(2 * height / along[own]))[:, None]
+        points += step
+        # A wild step can shrink `variance` to nothing, so short steps alone prove nothing.
+        others = np.where(np.arange(score.shape[1]) == places[:, None], 0, score)
+        length = np.sum(step @ best.at.information * step + others @ fit.model_variance * others, 1)
+        length += (loglik - floor) ** 2
+        ends = np.where(going & (length < _CONVERGED**2), points[own], ends)
+        going &= np.isfinite(length) & np.isnan(ends)
+        if not going.any():
+            break
+        before = score.copy()
+        loglik[going], score[going] = ties.slopes(fit.risk_data, fit.ties, points[going])
+        for k in np.flatnonzero(going):
+            correct_variance(variance[k], step[k], before[k] - score[k])
+    return ends
 
 
 @dataclass(frozen=True)
@@ -55,34 +92,11 @@ class ProfileSearch:
         return ties.evaluate(self.fit.risk_data, self.fit.ties, beta)
 
     def end(self, side: int) -> float:
-        unbounded = self.fit.maximum.unbounded
-        if unbounded[self.place] == side:
-            return side * np.inf
-        with np.errstate(all="ignore"):
-            found = None if unbounded.any() else self._by_newton(side)
-            return self._by_bracketing(side) if found is None else found
-
-    def _by_newton(self, side: int) -> float | None:
-        """Move all coefficients at once, to where the local quadratic meets the floor."""
-        beta, at = self.fit.maximum.parameters, self.fit.maximum.at
-        for _ in range(_MAX_NEWTON_STEPS):
-            variance = inverse(at.information)
-            climb, along = variance @ at.score, variance[self.place]
-            height = at.loglik + at.score @ climb / 2 - self.floor
-            step = climb + side * along * np.sqrt(2 * height / along[self.place])
-            if not np.isfinite(step).all():
-                return None
-            beta = beta + step
-            if step @ at.information @ step < _CONVERGED**2:
-                return float(beta[self.place])
-            if not (at := self.likelihood(beta)).is_finite:
-                return None
-        return None
-
-    def _by_bracketing(self, side: int) -> float:
-        """Slower, but safe on a likelihood that is far from quadratic, or flat on one side."""
+        """By bracketing, which is safe on a likelihood far from quadratic, or flat on one side."""
         from scipy import optimize
 
+        if self.fit.maximum.unbounded[self.place] == side:
+            return side * np.inf
         height, unit = self.height, 1 / self.fit.spread[self.place]
         inside = self.fit.maximum.parameters[self.place]
         # Zero is always safe to evaluate, and an infinite estimate is a long way from its end.
@@ -111,9 +125,15 @@ class ProfileSearch:
             at = self.likelihood(np.insert(others, self.place, value))
             return Evaluation(at.loglik, at.score[free], at.information[np.ix_(free, free)])
 
-        start = np.zeros(len(spread) - 1)
-        if not (at := held(start)).is_finite:
+        # From zero, one outlier can swamp every risk set and leave Newton's method no curvature.
+        starts, best = [np.zeros(len(spread) - 1)], self.fit.maximum
+        if not best.unbounded.any():
+            along, shift = self.fit.model_variance[self.place], value - best.parameters[self.place]
+            starts.append((best.parameters + along * shift / along[self.place])[free])
+        tried = [(start, at) for start in starts if (at := held(start)).is_finite]
+        if not tried:
             raise self._overflow()
+        start, at = max(tried, key=lambda pair: pair[1].loglik)
         return maximise(held, start, spread[free], at).at.loglik - self.floor
 
     def _overflow(self) -> DataError:

@@ -14,9 +14,9 @@ from bayescox.classical.newton import PRECISELY, Maximum, inverse
 # The log likelihood and the score at each row of a matrix of parameters.
 type Slopes = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
-_TOGETHER = 16
-_MAX_PASSES = 15
-# A curvature that changed more than this on the way to the maximum is no guide to other points.
+TOGETHER = 16
+MAX_PASSES = 20
+# A curvature that changed more than this on the way to the maximum may change as much again.
 _STEADY = 100
 
 
@@ -27,13 +27,14 @@ def restricted_logliks(slopes: Slopes, best: Maximum, free: np.ndarray) -> np.nd
     """
     found = np.full(len(free), np.nan)
     if len(free) and _is_steady(best):
-        for low in range(0, len(free), _TOGETHER):
+        for low in range(0, len(free), TOGETHER):
             with np.errstate(all="ignore"):
-                found[low : low + _TOGETHER] = _climb(slopes, best, free[low : low + _TOGETHER])
+                found[low : low + TOGETHER] = _climb(slopes, best, free[low : low + TOGETHER])
     return found
 
 
 def _is_steady(best: Maximum) -> bool:
+    """Whether the information at the maximum is a guide to that at other points."""
     if best.unbounded.any():
         return False
     change = np.linalg.eigvals(inverse(best.start_information) @ best.at.information).real
@@ -47,14 +48,15 @@ def _climb(slopes: Slopes, best: Maximum, free: np.ndarray) -> np.ndarray:
         own[np.ix_(kept, kept)] = inverse(information[np.ix_(kept, kept)])
     # Start where the full model's quadratic approximation peaks once the others are held at 0.
     points = variance @ (information @ best.parameters)
-    loglik, score = slopes(points)
+    (loglik, score), first = slopes(points), variance.copy()
     found, going = np.full(len(free), np.nan), np.isfinite(loglik)
-    for _ in range(_MAX_PASSES):
+    for _ in range(MAX_PASSES):
         step = np.einsum("kij,kj->ki", variance, score)
         length = np.einsum("ki,ki->k", step, score)
-        arrived = going & (np.abs(length) < PRECISELY)
-        found[arrived] = (loglik + length / 2)[arrived]
-        going &= length >= PRECISELY
+        # The corrections may have gone astray, so the full model's curvature must agree.
+        left = np.maximum(np.abs(length), np.einsum("ki,kij,kj->k", score, first, score))
+        found = np.where(going & (left < PRECISELY), loglik + length / 2, found)
+        going &= left >= PRECISELY
         if not going.any():
             break
         points += step
@@ -63,11 +65,11 @@ def _climb(slopes: Slopes, best: Maximum, free: np.ndarray) -> np.ndarray:
         fall -= score
         going &= np.isfinite(loglik) & (loglik >= before - 1e-12 * (1 + np.abs(before)))
         for k in np.flatnonzero(going):
-            _correct(variance[k], step[k], fall[k])
+            correct_variance(variance[k], step[k], fall[k])
     return found
 
 
-def _correct(variance: np.ndarray, step: np.ndarray, fall: np.ndarray) -> None:
+def correct_variance(variance: np.ndarray, step: np.ndarray, fall: np.ndarray) -> None:
     """Make an inverse information agree with the `fall` in the score over a step."""
     implied, curvature = variance @ fall, step @ fall
     part = np.outer(step, (1 + fall @ implied / curvature) / 2 * step - implied) / curvature

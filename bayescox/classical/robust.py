@@ -25,6 +25,7 @@ def independent_units(cohort: Cohort) -> np.ndarray:
 
 def score_variance(cohort: Cohort, shares: np.ndarray) -> np.ndarray:
     """The empirical variance of a score, from each row's weighted share of it."""
-    unit = independent_units(cohort)
-    totals = sum_by(unit, shares, unit.max() + 1)
-    return totals.T @ totals
+    if cohort.cluster is not None or cohort.subject is not None:
+        unit = independent_units(cohort)
+        shares = sum_by(unit, shares, unit.max() + 1)
+    return shares.T @ shares

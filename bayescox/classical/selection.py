@@ -194,7 +194,10 @@ class _Search:
         if self.direction == "backward":
             return
         absent = [term for term in self.design.formula.terms if term not in model]
-        ready = [term for term in absent if not any(other.is_within(term) for other in absent)]
+        waiting = [
+            t for t in absent if len(t.variables) > 1 and any(o.is_within(t) for o in absent)
+        ]
+        ready = [term for term in absent if term not in waiting]
         self._prepare([model | {term} for term in ready])
         for term in ready:
             try:

@@ -6,14 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from bayescox.classical import interpolated_moments
 from bayescox.classical.cox import fit_cox
 from bayescox.classical.cox_fit import CoxFit
 from bayescox.classical.newton import Maximum, inverse, maximise
 from bayescox.classical.parametric import fit_parametric
 from bayescox.classical.parametric_fit import ParametricFit
 from bayescox.classical.restricted import Slopes, restricted_logliks
-from bayescox.classical.ties import JOINT, evaluate, slopes
+from bayescox.classical.ties import evaluate, shares_passes, slopes
 from bayescox.data.design import Design
 from bayescox.data.formula import Term
 
@@ -41,7 +40,7 @@ def quick_logliks(fit: Fit, models: Sequence[Model]) -> dict[Model, tuple[int, f
     likelihood: Slopes
     if isinstance(fit, ParametricFit):
         likelihood, first = fit.likelihood.slopes, 1
-    elif fit.ties in JOINT or interpolated_moments.pays(fit.risk_data):
+    elif not shares_passes(fit.risk_data, fit.ties):
         return {}
     else:
         likelihood, first = partial(slopes, fit.risk_data, fit.ties), 0

@@ -82,11 +82,16 @@ def evaluate(risk_data: Iterable[Episodes], ties: str, beta: np.ndarray) -> Eval
     return Evaluation.total(block.evaluation() for block in moments(risk_data, ties, beta))
 
 
-def slopes(risk_data: RiskData, ties: str, betas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Efron's or Breslow's log likelihood and score at each row of `betas`.
+def shares_passes(risk_data: RiskData, ties: str) -> bool:
+    """Whether `slopes` is quicker than evaluating each point in full."""
+    return ties not in JOINT and not interpolated_moments.pays(risk_data)
 
-    The rows share two passes over the covariates.
-    """
+
+def slopes(risk_data: RiskData, ties: str, betas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The log likelihood and score at each row of `betas`, in two passes over the covariates."""
+    if not shares_passes(risk_data, ties):
+        each = [evaluate(risk_data, ties, beta) for beta in betas]
+        return np.array([at.loglik for at in each]), np.array([at.score for at in each])
     loglik, score = np.zeros(len(betas)), np.zeros(betas.shape)
     for block in risk_data:
         by_member = betas @ block.x.T

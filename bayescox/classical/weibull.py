@@ -109,4 +109,5 @@ class WeibullLikelihood:
         if self.free:
             shares[:, -1] += self.event / parameters[-1]
             shares[self._late, -1] += missed * self._log_entry
-        return shares * self.weights[:, None]
+        shares *= self.weights[:, None]
+        return shares

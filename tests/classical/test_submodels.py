@@ -8,6 +8,7 @@ import bayescox as bc
 from bayescox.classical.cox import fit_cox
 from bayescox.classical.nested import Merit
 from bayescox.classical.parametric import fit_parametric
+from bayescox.classical.profile_likelihood import ProfileSearch
 from bayescox.classical.submodels import design_of, quick_logliks
 from bayescox.data.design import build_design
 
@@ -43,8 +44,7 @@ def test_quick_likelihoods_are_those_of_refits(outcome, fitter, option, extra):
         assert loglik == pytest.approx(own.at.loglik, abs=1e-8, rel=0)
 
 
-@pytest.mark.parametrize("seed", range(24))
-def test_small_data_with_strong_effects_outliers_or_no_maximum(seed):
+def awkward(seed):
     rng = np.random.default_rng(seed)
     x = rng.standard_t([1, 30, 30], (20, 3))
     x[:, 2] = x[:, 2] > 1
@@ -52,7 +52,12 @@ def test_small_data_with_strong_effects_outliers_or_no_maximum(seed):
     score = np.clip(x @ [1, seed / 4, seed % 5], -30, 30) + rng.gumbel(size=20)
     data = pd.DataFrame(x, columns=list("abc"))
     data = data.assign(time=pd.Series(-score).rank(), event=rng.random(20) < 0.8)
-    design = build_design("Surv(time, event) ~ a + b + c", data)
+    return build_design("Surv(time, event) ~ a + b + c", data)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_small_data_with_strong_effects_outliers_or_no_maximum(seed):
+    design = awkward(seed)
     models = submodels(design)
     found = [merit.loglik for merit in Merit.of_each(fit_cox(design), models)]
     expected = [fit_cox(design_of(design, model)).loglik for model in models]
@@ -66,3 +71,14 @@ def test_many_terms_are_dropped_in_several_batches():
         own = bc.coxph(f"Surv(time, event) ~ . - {name}", data)
         found = table.loc[name, ["loglik", "aic", "bic"]].tolist()
         assert found == pytest.approx([own.loglik, own.aic, own.bic], abs=1e-8, rel=0)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_profile_intervals_end_at_the_floor_even_with_outliers(seed):
+    fit = fit_cox(awkward(seed))
+    with np.errstate(divide="ignore"):
+        ends = np.log(fit.profile_intervals()[["lower", "upper"]].to_numpy())
+    for place, side in np.argwhere(np.isfinite(ends)):
+        search = ProfileSearch(fit, place, fit.loglik - 3.841458820694124 / 2)
+        with np.errstate(all="ignore"):
+            assert search.height(ends[place, side]) == pytest.approx(0, abs=1e-6)

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 import numba
 import numpy as np
 
+from bayescox.bayes.inversion import time_at
+
 if TYPE_CHECKING:
     from bayescox.bayes.hazards import Hazards, Rows
     from bayescox.bayes.predictions.histories import Histories
@@ -32,15 +34,23 @@ class Integrals:
     """Draws of the hazard, arranged to be followed through time. Draws are on every last axis.
 
     The hazard counts as zero before the first cut, and before `entry`, a time for each stratum.
+    If only some `strata` will be asked about, the others are not arranged.
     """
 
-    def __init__(self, hazards: "Hazards", entry: np.ndarray | float = -np.inf) -> None:
+    def __init__(
+        self,
+        hazards: "Hazards",
+        entry: np.ndarray | float = -np.inf,
+        strata: np.ndarray | None = None,
+    ) -> None:
         self._hazards, self._grid = hazards, hazards.likelihood.grid
-        grid, rate = self._grid, hazards.baseline.transpose(1, 2, 0).copy()
-        np.exp(rate.clip(-_LARGEST_LOG, _LARGEST_LOG, out=rate), out=rate)
-        so_far = np.zeros(rate.shape)
+        grid, baseline = self._grid, hazards.baseline.transpose(1, 2, 0)
+        rate, so_far = np.zeros(baseline.shape), np.zeros(baseline.shape)
+        used = slice(None) if strata is None else np.unique(strata)
+        logs = baseline[used].clip(-_LARGEST_LOG, _LARGEST_LOG)
+        rate[used] = np.exp(logs, out=logs)
         for k, width in enumerate(grid.width[:-1]):
-            so_far[:, k + 1] = so_far[:, k] + width * rate[:, k]
+            so_far[used, k + 1] = so_far[used, k] + width * rate[used, k]
         entry = np.maximum(entry, np.full(len(rate), grid.cuts[0]))
         effects = hazards.effects.transpose(1, 2, 0).copy()
         self._period_opens = grid.period_cuts[:-1]
@@ -162,17 +172,13 @@ def _follow(
                     area[d] += alive[d] * (high - low) * counts * mean
                     alive[d] *= surviving
                 for q in range(len(targets)):
-                    k = first
+                    k, curves = first, (cuts, rate[s].T, so_far[s].T)
                     for d in range(draws):
                         if total[d] < targets[q] <= total[d] + step[d]:
                             needed = so_far[s, first, d] + rate[s, first, d] * into_first
                             needed += (targets[q] - total[d]) / risk[d]
                             # The last draw's interval is seldom far off.
-                            while k > first and so_far[s, k, d] >= needed:
-                                k -= 1
-                            while k < last and so_far[s, k + 1, d] < needed:
-                                k += 1
-                            at = cuts[k] + (needed - so_far[s, k, d]) / rate[s, k, d]
+                            at, k = time_at(needed, curves, d, first, last, k)
                             crossings[c, q, d] = min(max(at, low), high)
                 for d in range(draws):
                     total[d] += step[d]

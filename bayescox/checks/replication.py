@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayescox.bayes.bayes_fit import BayesFit
 from bayescox.bayes.exposure import Exposure, time_at_risk
+from bayescox.bayes.inversion import Draw, endure
 from bayescox.bayes.subjects import looks_split
 from bayescox.classical.risk_sets import RiskSets
 from bayescox.data.design import Design
@@ -72,11 +73,8 @@ class Censoring(NamedTuple):
 
 
 class Clock(NamedTuple):
-    """Where times fall. Period m has the intervals before `closing[m]`; `spans` is `Exposure`'s."""
+    """Where times fall: in intervals, as `Exposure` has them, in bins, and among the censored."""
 
-    cuts: np.ndarray
-    period: np.ndarray
-    closing: np.ndarray
     spans: np.ndarray
     bins: Lookup
     censoring: Lookup
@@ -158,16 +156,13 @@ class Replicator:
         censoring = _reverse_kaplan_meier(fit.design, paths, self.bins, len(self.groups.categories))
         x, z = data.x[:, paths.row], data.z[paths.row]
         offset = (fit.design.offset - data.offset_centre)[paths.row]
-        closing = np.searchsorted(grid.period, np.arange(grid.period[-1] + 1), side="right")
         spans = Exposure.of(grid, paths.stratum, paths.start, paths.stop).spans.astype(int)
         lookups = Lookup.of(self.bins), Lookup.of(censoring.cumulative)
-        clock = Clock(grid.cuts, grid.period, closing, spans, *lookups)
+        clock = Clock(spans, *lookups)
         curves = np.empty((count, len(self.groups.categories) + 1, len(times)))
         for place, draw in enumerate(np.linspace(0, len(hazards) - 1, count).astype(int)):
-            hazard = np.exp(hazards.baseline[draw])
-            so_far = np.cumsum(hazard * grid.width, axis=1) - hazard * grid.width
             risk = np.exp(hazards.beta[draw] @ x + offset)
-            model = (risk, z, hazards.effects[draw], hazard, so_far)
+            model = (Draw.of(hazards, draw), risk, z)
             moves, events = np.zeros((2, *self._observed[0].shape))
             _simulate(paths, censoring, model, clock, self.keeps_risk_sets, rng, moves, events)
             curves[place] = self._curves(moves, events, times)
@@ -204,7 +199,7 @@ def _reverse_kaplan_meier(design: Design, paths: Paths, bins: np.ndarray, groups
 def _simulate(
     paths: Paths,
     censoring: Censoring,
-    model: tuple[np.ndarray, ...],
+    model: tuple[Draw, np.ndarray, np.ndarray],
     clock: Clock,
     recurrent: bool,
     rng: np.random.Generator,
@@ -216,8 +211,7 @@ def _simulate(
     The event comes when the hazard has used up the subject's `resistance`. A `recurrent` event
     leaves the subject at risk, with a new one.
     """
-    risk, z, effects, hazard, so_far = model
-    cuts, period, closing, spans, bins, cumulative = clock
+    (draw, risk, z), (spans, bins, cumulative) = model, clock
     opening = 0
     for final in np.flatnonzero(paths.last):
         for _ in range(paths.copies[final]):
@@ -228,32 +222,16 @@ def _simulate(
                 k, last = spans[i, 1], spans[i, 2]
                 uncensored = censoring.first[i] >= 0 and not recurrent
                 if uncensored:
-                    stop, last, exit = cuts[-1], len(period) - 1, moves.shape[1] - 2
-                # Period by period, since the hazard ratio is constant within one.
-                ended = False
-                while time < stop and not ended:
-                    m, log_factor = period[k], 0.0
-                    for j in range(z.shape[1]):
-                        log_factor += z[i, j] * effects[m, j]
-                    factor = risk[i] * np.exp(log_factor) if z.shape[1] else risk[i]
-                    high = min(last, closing[m] - 1)
-                    until = min(stop, cuts[high + 1])
-                    before = so_far[s, k] + hazard[s, k] * (time - cuts[k])
-                    after = so_far[s, high] + hazard[s, high] * (until - cuts[high])
-                    if factor * (after - before) <= resistance:
-                        resistance -= factor * (after - before)
-                        time, k = until, high + 1
-                        continue
-                    target = before + resistance / factor
-                    passed = 0
-                    for later in range(np.uint64(k + 1), np.uint64(high + 1)):
-                        passed += so_far[s, later] < target
-                    k += passed
-                    time = min(max(cuts[k] + (target - so_far[s, k]) / hazard[s, k], time), until)
-                    ended = not recurrent
-                    if recurrent:
-                        events[group, _find(bins, time)] += 1
-                        resistance = rng.standard_exponential()
+                    stop, last, exit = draw.cuts[-1], len(draw.period) - 1, moves.shape[1] - 2
+                while True:
+                    time, k, resistance = endure(
+                        draw, s, risk[i], z[i], (time, k), (stop, last), resistance
+                    )
+                    ended = resistance < 0
+                    if not (ended and recurrent):
+                        break
+                    events[group, _find(bins, time)] += 1
+                    resistance = rng.standard_exponential()
                 # It is known that censoring would not have come before the observed event.
                 if uncensored and time > paths.stop[i]:
                     patience, end = (

@@ -84,7 +84,7 @@ def _evaluate(
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """Some of the people at a time, with their quantity: people by points by draws."""
     hazards = fit.hazards if form.as_draws else fit.hazards.for_rows(len(people))
-    integrals = Integrals(hazards, first_entry(fit.design))
+    integrals = Integrals(hazards, first_entry(fit.design), people.stratum)
     longest = int(np.diff(people.bounds).max())
     for part in in_blocks(len(people), max(len(points), longest) * len(hazards)):
         yield part, quantity(integrals, people.part(part), points)

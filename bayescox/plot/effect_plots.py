@@ -10,7 +10,7 @@ from bayescox.checks.shapes import fitted_shape
 from bayescox.classical import correlations as correlation
 from bayescox.classical.cox_fit import CoxFit
 from bayescox.display import format_level, format_ratio
-from bayescox.errors import OptionError, check_choice
+from bayescox.errors import FormulaError, OptionError
 from bayescox.plot.canvas import check_result, footnote, legend, panel
 from bayescox.plot.marks import band, curve
 from bayescox.plot.scales import label, log_axis, name_ticks, ratio_axis
@@ -28,17 +28,17 @@ def prior_posterior(
 
     Densities are of the log hazard ratio, so areas on the log axis are probabilities. The
     posterior's interval is shaded. The likelihood is the profile partial likelihood, scaled like
-    a density. `coefficient` is by default the first. Returns the axes.
+    a density. `coefficient` is by default the first, and a term stands for its own first.
+    Returns the axes.
     """
     check_result("prior_posterior", fit, "BayesFit")
     from bayescox.bayes.densities import densities
+    from bayescox.sensitivity.study import find_term
 
-    names = fit.design.names
-    if names.empty:
-        raise OptionError("The model has no covariates, so there is no hazard ratio to draw.")
-    terms = {t.term.name: t.names[0] for t in fit.design.encoding.terms if len(t.names) == 1}
-    coefficient = names[0] if coefficient is None else terms.get(str(coefficient), coefficient)
-    check_choice("coefficient", coefficient, names)
+    try:
+        _, coefficient = find_term(fit.design, coefficient)
+    except FormulaError as refusal:
+        raise OptionError(str(refusal)) from None
     estimate = fit.summary(level).loc[coefficient, ["hr", "lower", "upper"]]
     table = densities(fit, coefficient)
     table = table[table["coef"].abs() < 300]

@@ -4,6 +4,7 @@ import pytest
 
 import bayescox as bc
 from bayescox.classical.cox import fit_cox
+from bayescox.sensitivity import imputation
 from bayescox.sensitivity.imputation import Imputer, analyse
 from tests.bayes.monte_carlo import ERRORS_ALLOWED
 from tests.sensitivity.tables import assert_cox_is, assert_same_posterior, rows
@@ -155,7 +156,8 @@ def test_on_the_age_scale_nobody_is_planned_to_reach_the_oldest_age(lung):
     pd.testing.assert_frame_equal(censoring(fit, [2], imputations=5).table, stated.table)
 
 
-def test_short_steps_give_the_cox_fits_of_the_completed_data():
+def test_short_steps_give_the_cox_fits_of_the_completed_data(monkeypatch):
+    monkeypatch.setattr(imputation, "MANY_EVENTS", np.inf)
     fit = bc.fit("Surv(time, event) ~ treated", trial(3_000, 1), chains=2, seed=1, progress=False)
     lost = ~fit.design.event & (fit.design.stop < 1)
     imputer = Imputer.of(fit, lost, np.ones(fit.n), fit.design.x[:, 0] == 1, 10, seed=1)
@@ -163,3 +165,25 @@ def test_short_steps_give_the_cox_fits_of_the_completed_data():
     exact = pd.concat([fit_cox(design).summary() for design in imputer.completed(3, 1)])
     np.testing.assert_allclose(found.centre[:, 0], exact["coef"], atol=0.02 * exact["se"].min())
     np.testing.assert_allclose(np.sqrt(found.variance[:, 0]), exact["se"], rtol=0.005)
+
+
+@pytest.mark.parametrize("terms", ["treated + age", "tv(treated, breaks=[0.3]) + strata(site)"])
+def test_forecasts_stand_in_for_most_cox_fits(terms, monkeypatch):
+    data = trial(12_000, 1).assign(age=np.linspace(-1, 1, 12_000), site=np.arange(12_000) % 3)
+    options = {"intervals": 12, "chains": 2, "seed": 1, "progress": False}
+    fit = bc.fit(f"Surv(time, event) ~ {terms}", data, **options)
+    lost = ~fit.design.event & (fit.design.stop < 1)
+    imputer = Imputer.of(fit, lost, np.ones(fit.n), fit.design.x[:, 0] == 1, 40, seed=1)
+    fitted, cox = [], imputation._cox
+    monkeypatch.setattr(imputation, "_cox", lambda *given: fitted.append(1) or cox(*given))
+    found = analyse(imputer, (3, 1), "efron", (np.zeros(2), np.eye(2)))
+    assert len(fitted) < 20
+
+    monkeypatch.setattr(imputation, "MANY_EVENTS", np.inf)
+    exact = analyse(imputer, (3, 1), "efron", (np.zeros(2), np.eye(2)))
+    assert found.events == pytest.approx(exact.events)
+    for one, other in zip(found[:2], exact[:2], strict=True):
+        se = np.sqrt(other.total_variance)
+        error = (one.centre - other.centre).mean(axis=0) / se
+        assert (np.abs(error) < ERRORS_ALLOWED * imputation._FORECAST_ERROR).all()
+        np.testing.assert_allclose(np.sqrt(one.total_variance), se, rtol=0.02)

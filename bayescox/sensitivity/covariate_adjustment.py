@@ -14,11 +14,14 @@ from bayescox.sensitivity.refits import Model
 from bayescox.sensitivity.result import Sensitivity, spell_ratio
 from bayescox.sensitivity.study import Study
 
+_MOST_REFITS = 20
+
 
 def adjustment(
     fit: BayesFit,
     *,
     term: str | None = None,
+    refit: bool | None = None,
     level: float = 0.95,
     executor: Executor | None = None,
     progress: bool = True,
@@ -28,6 +31,10 @@ def adjustment(
     The exposure is `term`, by default the first. A stratifying variable counts as a covariate;
     offsets stay. Terms that share a column, as in `age + I(age^2)`, go together, and those that
     share one with the exposure stay, since its coefficient would otherwise change meaning.
+
+    With `refit=False` each smaller model gets a normal approximation instead of being sampled.
+    That is the default only if there are over 20 of them, the priors are normal, and there are
+    over 1,000 events and enough for every coefficient.
 
     Examples
     --------
@@ -44,7 +51,10 @@ def adjustment(
             for name, formula in reversed(formulas.items())
             if formula != fit.design.formula
         }
-        fitted = study.run(jobs)
+        if refit is None:
+            normal = study.is_nearly_normal.all() and fit.problem.priors.are_normal
+            refit = len(jobs) <= _MOST_REFITS or not normal
+        fitted = study.run({key: job if refit else job.approximated for key, job in jobs.items()})
     outcomes = {name: fitted.get(formula, study.base) for name, formula in formulas.items()}
     findings = _findings(study, outcomes, formulas["crude"])
     return study.result("Sensitivity to adjustment", outcomes, findings)

@@ -6,9 +6,11 @@ from itertools import chain
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from bayescox.bayes.bayes_fit import BayesFit
 from bayescox.classical.cox_fit import CoxFit
+from bayescox.classical.inference import normal_quantile
 from bayescox.errors import BayesCoxError
 
 BASE = "base"
@@ -79,6 +81,13 @@ class Outcome:
 
     def adding(self, **columns: object) -> "Outcome":
         return replace(self, extra={**self.extra, **columns})
+
+
+def normal_posterior(coef: np.ndarray, sd: np.ndarray, level: float) -> np.ndarray:
+    """The columns `POSTERIOR` of normal distributions."""
+    reach = sd * normal_quantile(level)
+    ratios = np.exp([coef, coef - reach, coef + reach])
+    return np.column_stack([coef, sd, *ratios, special.ndtr(coef / sd)])
 
 
 def cox_ratios(cox: CoxFit, level: float) -> np.ndarray:

@@ -1,24 +1,23 @@
 """Posteriors under other priors: reweighted where the draws allow, refitted, or approximated."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy import special
 
-from bayescox.bayes.approximation import approximate
 from bayescox.bayes.bayes_fit import BayesFit
 from bayescox.bayes.draws import pooled
 from bayescox.bayes.priors import Prior
-from bayescox.bayes.problem import Problem
 from bayescox.bayes.resolved_priors import ResolvedPriors
-from bayescox.classical.inference import normal_quantile
-from bayescox.sensitivity.outcomes import Outcome
+from bayescox.sensitivity.outcomes import Outcome, normal_posterior
 from bayescox.sensitivity.refits import Refit
 from bayescox.sensitivity.reweighting import Source, efficiency
 from bayescox.sensitivity.study import Study
 
 _PROBES = np.concatenate([-np.geomspace(1e-8, 1e4, 100), np.geomspace(1e-8, 1e4, 100)])
+# In posterior SDs.
+_NEGLIGIBLE = 0.005
 
 
 class Posterior:
@@ -118,23 +117,28 @@ def under_priors(
             del reach[name]
 
 
-def by_normal_approximation(
-    study: Study, targets: Mapping[str, ResolvedPriors]
-) -> dict[str, Outcome]:
-    """Each scenario's outcome for the coefficient of interest, from the mode and its curvature."""
-    base, problem = study.base.only(study.base.names == study.coefficient), study.fit.problem
-    job = partial(_approximated, base, problem, study.place, study.level)
-    return study.run({name: partial(job, target.given) for name, target in targets.items()})
+def by_normal_approximation(study: Study, spreads: np.ndarray) -> list[Outcome]:
+    """The coefficient of interest under priors about no effect, with ever smaller SDs.
 
-
-def _approximated(
-    base: Outcome, problem: Problem, place: int, level: float, priors: dict[str, Prior]
-) -> Outcome:
-    found = approximate(problem.with_priors(priors))
-    coef, sd = found.mode[place], np.sqrt(found.slope_covariance[place, place])
-    ratios = np.exp(coef + sd * normal_quantile(level) * np.array([0, -1, 1]))
-    posterior = np.array([[coef, sd, *ratios, special.ndtr(coef / sd)]])
-    return Outcome(base.names, posterior, base.cox, "normal", base.n, base.n_events, healthy=True)
+    Each outcome comes from the mode and its curvature. The normal likelihood that these imply
+    serves for the next priors too, until the mode has moved far enough for skewness to matter.
+    """
+    outcomes: list[Outcome] = []
+    while len(outcomes) < len(spreads):
+        rest, problem = spreads[len(outcomes) :], study.fit.problem
+        prior = {study.coefficient: Prior("Normal", sigma=rest[0])}
+        refit = study.refit("", priors=prior, unchanged=problem)
+        found = study.run({"": refit.approximated})[""]
+        found = found.only(found.names == study.coefficient)
+        mode, sd = found.posterior[0, :2]
+        sds = (sd**-2 - rest[0] ** -2 + rest**-2) ** -0.5
+        modes, se = mode * (sds / sd) ** 2, study.base.estimate(study.coefficient)["sd"]
+        moved = np.abs(modes - mode) / se
+        close = study.skewness[study.place] * moved * (moved / 2 + 1) * sds / se < _NEGLIGIBLE
+        posteriors = normal_posterior(modes, sds, study.level)[1:]
+        near = posteriors[np.logical_and.accumulate(close[1:])]
+        outcomes += [found, *(replace(found, posterior=one[None]) for one in near)]
+    return outcomes
 
 
 def _spread(names: list[str], count: int) -> list[str]:

@@ -14,15 +14,13 @@ from bayescox.sensitivity.outcomes import BASE, Outcome, tabulate
 from bayescox.sensitivity.power_scaling import FEWEST_DRAWS, power_scale, read_power_scaling
 from bayescox.sensitivity.prior_changes import by_normal_approximation, under_priors
 from bayescox.sensitivity.result import Sensitivity, crossings, side
-from bayescox.sensitivity.study import MANY_EVENTS, Study, check_scenarios
+from bayescox.sensitivity.study import Study, check_scenarios
 
 _EXAMPLE = '{"sceptical": {"age": bc.Prior("Normal", mu=0, sigma=0.01)}}'
 _HOPED_FOR, _VAGUE = 1.5, 100.0
 _SWEEP = np.array([8, 4, 2, 1.5, 1.2, 1, 1 / 1.2, 1 / 1.5, 1 / 2, 1 / 4])
 # So many SDs from no effect, the prior that tips a result holds nine tenths of the information.
 _STRONG = 6.2
-# A posterior SD, per SD or per contrast, that takes about 50 events in the smaller group.
-_WELL_INFORMED = 0.15
 
 
 def priors(
@@ -155,17 +153,17 @@ def _sweep(study: Study, reweight: bool) -> dict[float, Outcome]:
     """The outcome at each SD, widest first, with narrower ones if the result has not tipped yet."""
     base = study.base.estimate(study.coefficient)
     # Such a posterior is as normal as its prior, and too far from the next for any reweighting.
-    normal = abs(base["coef"]) > _STRONG * base["sd"] and study.fit.n_events > MANY_EVENTS
-    normal &= base["sd"] * study.fit.problem.priors.unit[study.place] < _WELL_INFORMED
+    normal = abs(base["coef"]) > _STRONG * base["sd"] and study.is_nearly_normal[study.place]
 
     def under(spreads: np.ndarray) -> dict[float, Outcome]:
-        given = {_name(sd): {study.coefficient: Prior("Normal", sigma=sd)} for sd in spreads}
-        targets = {name: _with_priors(study.fit, one) for name, one in given.items()}
         if normal and reweight:
-            found = by_normal_approximation(study, targets)
+            found = by_normal_approximation(study, spreads)
         else:
-            found = under_priors(study, targets, reweight)
-        return {float(sd): found[_name(sd)].adding(prior_sd=sd) for sd in spreads}
+            given = {_name(sd): {study.coefficient: Prior("Normal", sigma=sd)} for sd in spreads}
+            targets = {name: _with_priors(study.fit, one) for name, one in given.items()}
+            outcomes = under_priors(study, targets, reweight)
+            found = [outcomes[_name(sd)] for sd in spreads]
+        return {float(sd): one.adding(prior_sd=sd) for sd, one in zip(spreads, found, strict=True)}
 
     swept = under(_spreads(study))
     if side(base) != 0 and (study.margins(swept.values()) > 0).all():

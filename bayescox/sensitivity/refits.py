@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from bayescox.bayes.approximation import approximate
 from bayescox.bayes.bayes_fit import BayesFit
 from bayescox.bayes.fitting import fit_problem
 from bayescox.bayes.grid import Intervals
@@ -16,7 +17,7 @@ from bayescox.bayes.sampling import Settings
 from bayescox.data.design import Design, build_design
 from bayescox.data.formula import Formula
 from bayescox.errors import listing
-from bayescox.sensitivity.outcomes import Outcome
+from bayescox.sensitivity.outcomes import Outcome, cox_ratios, normal_posterior
 from bayescox.sensitivity.rows import without
 
 
@@ -68,7 +69,18 @@ class Refit:
             f"Not shown, having lost their reference level: {listing(moved)}." * bool(moved),
         )
 
+    def approximated(self) -> Outcome:
+        """The outcome from the posterior's mode and its curvature there, with no sampling."""
+        problem = self._problem()
+        cox, found = problem.cox, approximate(problem)
+        sd = np.sqrt(np.diag(found.slope_covariance)[: len(found.mode)])
+        estimates = normal_posterior(found.mode, sd, self.level), cox_ratios(cox, self.level)
+        return Outcome(cox.design.names, *estimates, "normal", cox.n, cox.n_events, healthy=True)
+
     def fit(self) -> BayesFit:
+        return fit_problem(self._problem(), self.settings, progress=False)
+
+    def _problem(self) -> Problem:
         design = self.design if self.left_out is None else without(self.design, self.left_out)
         if self.model is not None:
             design = build_design(*self.model, weights=design.weights_column, id=design.id_column)
@@ -77,7 +89,5 @@ class Refit:
             # By coefficient, since a prior for a whole term would yield to an inherited one.
             priors |= match_priors(design, self.priors)
         if self.unchanged is None:
-            problem = Problem.of(design, priors, self.intervals, self.ties)
-        else:
-            problem = self.unchanged.with_priors(priors)
-        return fit_problem(problem, self.settings, progress=False)
+            return Problem.of(design, priors, self.intervals, self.ties)
+        return self.unchanged.with_priors(priors)

@@ -24,6 +24,8 @@ from bayescox.sensitivity.running import cores, run_jobs
 
 # Above this, refits are slow and large-sample approximations are good.
 MANY_EVENTS = 1_000
+# A posterior SD, per SD or per contrast, that takes about 50 events in the smaller group.
+_WELL_INFORMED = 0.15
 _ROWS_AT_ONCE = 500_000
 _BAR_DELAY = 2.0  # seconds
 
@@ -73,6 +75,16 @@ class Study:
         term, codings = self.term.term, self.fit.design.encoding.codings
         bases = (codings[v].levels is None and len(codings[v].labels) > 1 for v in term.variables)
         return term.form.kind in ("log", "linear") or any(bases)
+
+    @property
+    def skewness(self) -> np.ndarray:
+        """About how skewed each coefficient's likelihood may be: its SD per SD or per contrast."""
+        return self.base.posterior[:, 1] * self.fit.problem.priors.unit
+
+    @property
+    def is_nearly_normal(self) -> np.ndarray:
+        """Whether each coefficient has events enough for a normal approximation."""
+        return (self.skewness < _WELL_INFORMED) & (self.fit.n_events > MANY_EVENTS)
 
     def __enter__(self) -> Self:
         self._bar = progress_bar("Scenarios", 0, _BAR_DELAY, self._progress)

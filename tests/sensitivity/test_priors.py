@@ -174,6 +174,21 @@ def test_the_normal_sweep_of_a_strong_result_equals_refits():
     assert_same_posterior(near.set_index("coefficient").assign(ess=np.inf), refit)
 
 
+def test_one_normal_approximation_serves_the_priors_near_it(monkeypatch):
+    data = bc.simulate(5_000, {"a": 0.5, "b": 0.5}, binary=["a"], correlation=0.4, seed=1)
+    fit = bc.fit("Surv(time, event) ~ a + b", data, chains=2, seed=1, progress=False)
+
+    def sweep():
+        study = bc.sensitivity.priors(fit, {"same": {}}, sweep=True, progress=False)
+        return study.details["sweep"].query("method == 'normal'")
+
+    shared = sweep()
+    monkeypatch.setattr("bayescox.sensitivity.prior_changes._NEGLIGIBLE", 0)
+    apart = sweep()
+    assert 0 < ((shared["coef"] - apart["coef"]) / apart["sd"]).abs().max() < 0.005
+    np.testing.assert_allclose(shared["sd"], apart["sd"], rtol=0.005)
+
+
 def test_power_scaling_sees_a_conflict(lung):
     formula, own = "Surv(time, status == 2) ~ factor(sex)", {"sex": normal(0.3, 0.2)}
     fit = bc.fit(formula, lung, priors=own, seed=1, progress=False)

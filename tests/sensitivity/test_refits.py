@@ -145,3 +145,16 @@ def test_unhealthy_draws_are_flagged(lung):
     with pytest.warns(bc.BayesCoxWarning, match="not healthy for 'base' and 'again'"):
         study = scenarios(fit, {"again": {}}, progress=False)
     assert not study.table["healthy"].any()
+
+
+def test_many_smaller_models_with_many_events_are_approximated(monkeypatch):
+    data = bc.simulate(2_000, {"a": 0.5, "b": 0.5, "c": -0.3}, correlation=0.4, seed=1)
+    fit = bc.fit("Surv(time, event) ~ a + b + c", data, **QUICK)
+    sampled = adjustment(fit, progress=False)
+    monkeypatch.setattr("bayescox.sensitivity.covariate_adjustment._MOST_REFITS", 2)
+    found = adjustment(fit, progress=False)
+    for name in ("crude", "without b"):
+        one, other = rows(found, name), rows(sampled, name)
+        assert (set(one["method"]), set(other["method"])) == ({"normal"}, {"refit"})
+        assert_same_posterior(one.assign(ess=np.inf), other)
+        np.testing.assert_array_equal(one["cox_hr"], other["cox_hr"])

@@ -197,8 +197,8 @@ def adjusted_contrast(
     check_result("adjusted_contrast", fit, "BayesFit", "PriorPredictive")
     check_choice("quantity", quantity, _QUANTITIES)
     start, grid = _population_times(fit, times, given)
-    table = fit.adjusted_contrast(profile, reference, grid, given=given, level=level, **options)
-    table = table[table["quantity"] == quantity]
+    options |= {"quantity": quantity, "given": given, "level": level}
+    table = fit.adjusted_contrast(profile, reference, grid, **options)
     ax, limits, name = panel(ax), table[["lower", "upper"]], _QUANTITIES[quantity]
     time_axis(ax, fit.design, time_unit, grid[-1], start=start)
     curve(ax, table["time"], table["estimate"], limits, color=POSTERIOR, label=name)

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from bayescox.bayes.predictions.methods import Predictions
 
 _FEWEST_DRAWS = 10
+# Or this many, if the concordance is so many SEs from a half and they agree within so many SEs.
+_FIRST_DRAWS, _CLEAR, _AGREEING = 3, 10, 0.15
 # Each draw ranks the rows once in each period, at a fixed cost worth this many more rows.
 _OVERHEAD = 1_000
 _RANKED_ROWS = 3_000_000
@@ -52,7 +54,8 @@ def concordance(fit: "Predictions", form: Form) -> PosteriorConcordance:
     period = grid.period[grid.interval_of(sets.time)]
     periods = {m: sets.restrict(period == m)[0] for m in np.unique(period)}
     cost = sum(len(during.row) + _OVERHEAD for during in periods.values())
-    hazards = fit.hazards.thinned(max(_RANKED_ROWS // cost, _FEWEST_DRAWS))
+    affordable = _RANKED_ROWS // cost
+    hazards = fit.hazards.thinned(max(affordable, _FEWEST_DRAWS))
     x, z, offset = hazards.centred(design)
 
     def of_draw(beta: np.ndarray, effects: np.ndarray) -> Concordance:
@@ -60,10 +63,16 @@ def concordance(fit: "Predictions", form: Form) -> PosteriorConcordance:
         scores = ((one, constant[one.row] + z[one.row] @ effects[m]) for m, one in periods.items())
         return concordance_over(design, scores, copies=True)
 
-    draws = map(of_draw, hazards.beta, hazards.effects)
-    estimate, se, *pairs = np.transpose([astuple(draw) for draw in draws])
+    ranked = []
+    for draw in map(of_draw, hazards.beta, hazards.effects):
+        ranked.append(astuple(draw))
+        if len(ranked) == max(affordable, _FIRST_DRAWS):
+            spread = np.std([one[0] for one in ranked], ddof=1)
+            if spread < _AGREEING * draw.se and abs(draw.estimate - 0.5) > _CLEAR * draw.se:
+                break
+    estimate, se, *pairs = np.transpose(ranked)
     total_se = np.sqrt(np.mean(se**2) + estimate.var())
-    nearest = np.linspace(0, len(hazards) - 1, len(fit.hazards)).round().astype(int)
+    nearest = np.linspace(0, len(ranked) - 1, len(fit.hazards)).round().astype(int)
     centre = np.clip(estimate, 1e-12, 1 - 1e-12)[nearest]
     errors = np.random.default_rng([fit.seed, _STREAM]).normal(size=len(centre)) * se[nearest]
     values = special.expit(special.logit(centre) + errors / (centre * (1 - centre)))

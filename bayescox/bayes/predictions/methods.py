@@ -269,6 +269,7 @@ class Predictions(ABC):
         reference: Any,
         times: Any,
         *,
+        quantity: str | None = None,
         given: Any = None,
         newdata: Any = None,
         weights: str | None = None,
@@ -282,7 +283,8 @@ class Predictions(ABC):
         The quantities are the `risk_difference`, the `risk_ratio` and the
         `restricted_mean_difference` of `profile` against `reference`, by standardisation (Robins
         1986). `prob_higher` is the probability that `profile` has the higher risk, or the higher
-        restricted mean. The population and `given` are those of `adjusted_survival`.
+        restricted mean. The population and `given` are those of `adjusted_survival`. `quantity`
+        asks for one of the three alone, which is quicker.
 
         Examples
         --------
@@ -297,7 +299,7 @@ class Predictions(ABC):
         means = Standardised.of(
             self, settings, times, given, newdata, weights, bootstrap, extrapolate
         )
-        return means.contrast(form)
+        return means.contrast(quantity, form)
 
     def hazard_ratio(
         self,

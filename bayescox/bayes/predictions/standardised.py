@@ -25,7 +25,7 @@ from bayescox.data.prediction_times import (
     last_follow_up,
     one_given,
 )
-from bayescox.errors import OptionError
+from bayescox.errors import OptionError, check_choice
 
 if TYPE_CHECKING:
     from bayescox.bayes.predictions.methods import Predictions
@@ -79,13 +79,20 @@ class Standardised:
     def restricted_mean(self, form: Form) -> Answer:
         return self._by_group("restricted_mean", self._area(), form)
 
-    def contrast(self, form: Form) -> Answer:
-        """The first group against the second, in each of `CONTRASTS`."""
-        risk, area = self._risk(), self._area()
-        with np.errstate(divide="ignore", invalid="ignore"):
-            values = np.array([risk[0] - risk[1], risk[0] / risk[1], area[0] - area[1]])
-        null = np.reshape(list(CONTRASTS.values()), (-1, 1, 1))
-        axes = {"quantity": pd.Index(list(CONTRASTS)), "time": self.times}
+    def contrast(self, quantity: str | None, form: Form) -> Answer:
+        """The first group against the second, in one of `CONTRASTS` or in each."""
+        if quantity is not None:
+            check_choice("quantity", quantity, CONTRASTS)
+        names, found = [quantity] if quantity else list(CONTRASTS), {}
+        if quantity != "restricted_mean_difference":
+            risk = self._risk()
+            with np.errstate(divide="ignore", invalid="ignore"):
+                found = {"risk_difference": risk[0] - risk[1], "risk_ratio": risk[0] / risk[1]}
+        if "restricted_mean_difference" in names:
+            found["restricted_mean_difference"] = np.subtract(*self._area())
+        values = np.array([found[name] for name in names])
+        null = np.reshape([CONTRASTS[name] for name in names], (-1, 1, 1))
+        axes = {"quantity": pd.Index(names), "time": self.times}
         return form.answer("estimate", axes, [values], {"prob_higher": lambda v: v > null})
 
     def _by_group(self, name: str, values: np.ndarray, form: Form) -> Answer:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import bayescox as bc
+from bayescox.bayes.predictions import concordance
 from tests.bayes.predictions import by_hand
 from tests.bayes.predictions.by_hand import PEOPLE
 from tests.bayes.shared_fits import quick_fit
@@ -95,6 +96,18 @@ def test_concordance_is_a_count_of_pairs_in_each_draw(awkward):
     assert both.estimate == pytest.approx((one.estimate + other.estimate) / 2)
     between = ((one.estimate - other.estimate) / 2) ** 2
     assert both.se**2 == pytest.approx((one.se**2 + other.se**2) / 2 + between)
+
+
+@pytest.mark.parametrize(("effect", "expected"), [(1.0, 3), (0.0, 10)])
+def test_large_data_rank_few_draws_only_if_they_agree(effect, expected, monkeypatch):
+    fit = quick_fit("Surv(time, event) ~ a", bc.simulate(1_000, {"a": effect}, seed=1), draws=50)
+    ranked, rank = [], concordance.concordance_over
+    monkeypatch.setattr(concordance, "_RANKED_ROWS", 0)
+    monkeypatch.setattr(
+        concordance, "concordance_over", lambda *a, **k: ranked.append(1) or rank(*a, **k)
+    )
+    assert fit.concordance.draws.size == len(fit.hazards)
+    assert len(ranked) == expected
 
 
 def test_random_weights_come_from_the_seed_of_the_fit(plain):

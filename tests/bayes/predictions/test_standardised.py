@@ -148,3 +148,13 @@ def test_given_is_the_mean_of_conditional_predictions(awkward):
         (contrast.sel(quantity="restricted_mean_difference"), area[0] - area[1]),
     ]:
         np.testing.assert_allclose(found, expected, atol=1e-10)
+
+
+def test_one_contrast_alone_is_the_same_as_among_the_three():
+    fit = quick_fit("Surv(time, status) ~ karno + trt", bc.datasets.load("veteran"), draws=50)
+    sides = {"trt": 2}, {"trt": 1}, [30, 90]
+    for name, part in fit.adjusted_contrast(*sides).groupby("quantity"):
+        alone = fit.adjusted_contrast(*sides, quantity=name)
+        pd.testing.assert_frame_equal(alone, part.reset_index(drop=True))
+    with pytest.raises(bc.OptionError, match="Did you mean 'risk_ratio'"):
+        fit.adjusted_contrast(*sides, quantity="risk ratio")

@@ -1,6 +1,5 @@
 """The forest plot: hazard ratios and their intervals, drawn and in columns."""
 
-import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,6 +26,7 @@ from bayescox.plot.style import (
     MUTED,
     POSTERIOR,
     TIPPED,
+    lines_of,
     text_width,
 )
 
@@ -56,7 +56,7 @@ class Row(NamedTuple):
 
     @property
     def lines(self) -> list[str]:
-        return textwrap.wrap(self.label, _LABEL_CHARACTERS) or [""]
+        return lines_of(self.label, _LABEL_CHARACTERS) or [""]
 
     @property
     def height(self) -> float:
@@ -224,12 +224,11 @@ class Forest:
     def add_axes(self, figure: Figure, spare: float = 0) -> Axes:
         """Size an empty figure for this plot and `spare` points below it, and give it axes."""
         width, height = sum(self.widths) + _PANEL_WIDTH, self.edges[-1]
-        whole = np.array([width + 2 * _MARGIN, height + _ABOVE + _BELOW + spare])
+        below = _BELOW + spare + _LINE * self.title.count("\n")
+        whole = np.array([width + 2 * _MARGIN, height + _ABOVE + below])
         figure.set_layout_engine("none")
         figure.set_size_inches(*whole / 72)
-        return figure.add_axes(
-            tuple(np.array([_MARGIN, _BELOW + spare, width, height]) / np.tile(whole, 2))
-        )
+        return figure.add_axes(tuple(np.array([_MARGIN, below, width, height]) / np.tile(whole, 2)))
 
     def draw(self, ax: Axes) -> Axes:
         widths = self.widths

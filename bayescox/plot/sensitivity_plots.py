@@ -136,7 +136,7 @@ def _forest(study: Any, coefficient: str | None) -> Forest:
     rows = _rows(table, coefficient)
     rows, title = (
         rows.assign(tips=_tips(rows)),
-        wrap(f"Hazard ratio of {coefficient} (log scale)", 72, 1),
+        wrap(f"Hazard ratio of {coefficient} (log scale)", 66, 3),
     )
     most = _MOST_LEFT_OUT if "left_out" in table else _MOST_SCENARIOS
     if len(rows) > most + 1:

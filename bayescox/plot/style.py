@@ -1,6 +1,7 @@
 """The look that all figures share. It is set artist by artist, never in `rcParams`."""
 
 import io
+import re
 import textwrap
 from typing import Any
 
@@ -42,9 +43,24 @@ def lettering(size: float = FONT_SIZE, colour: str = INK) -> dict[str, Any]:
     return {"size": size, "color": colour, **LITERAL}
 
 
+class _Wrapper(textwrap.TextWrapper):
+    """Breaks a name that is too long for a line between its parts."""
+
+    def _split(self, text: str) -> list[str]:
+        return [
+            part
+            for word in super()._split(text)
+            for part in (re.split(r"(?<=[_:])(?=.)", word) if len(word) > self.width else [word])
+        ]
+
+
+def lines_of(label: object, characters: int) -> list[str]:
+    return _Wrapper(characters).wrap(str(label))
+
+
 def wrap(label: object, characters: int, lines: int = 3) -> str:
     """A label on a few lines. One that is longer loses its middle: its end may name a level."""
-    parts = textwrap.wrap(str(label), characters)
+    parts = lines_of(label, characters)
     if len(parts) > lines:
         rest, half = " ".join(parts[lines - 1 :]), characters // 2
         parts[lines - 1 :] = [f"{rest[: half - 1].rstrip()}…{rest[-half:].lstrip()}"]

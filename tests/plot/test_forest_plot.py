@@ -172,3 +172,9 @@ def test_per_gives_the_ratio_of_the_rescaled_column():
 def test_per_is_checked(per, message):
     with pytest.raises(bc.OptionError, match=message):
         bc.plot.forest(cox("celltype + karno"), per=per)
+
+
+def test_a_long_name_breaks_between_its_parts():
+    name = "karnofsky_performance_score_at_randomisation"
+    ax = drawn(cox(name, VETERAN.rename(columns={"karno": name})))
+    assert ax.texts[0].get_text() == "karnofsky_performance_score_at_\nrandomisation"

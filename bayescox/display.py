@@ -127,6 +127,12 @@ def format_ratio(estimate: float, lower: float, upper: float) -> str:
     return f"{estimate:.{digits}f} ({lower:.{digits}f} to {upper:.{digits}f})"
 
 
+def format_ratios(table: pd.DataFrame, prefix: str, estimate: str | None = None) -> list[str]:
+    """`format_ratio` of each row's `hr lower upper`, whose names have this prefix."""
+    columns = [estimate or f"{prefix}hr", f"{prefix}lower", f"{prefix}upper"]
+    return [format_ratio(*row) for row in table[columns].to_numpy()]
+
+
 def format_level(level: float) -> str:
     return f"{100 * level:.10g}%"
 

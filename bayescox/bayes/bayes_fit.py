@@ -178,10 +178,7 @@ class BayesFit(Predictions, Fitted, Printable):
             "Seed": str(self.seed),
         }
         table = with_references(self.summary(), self.design.encoding.references)
-        described, level = self.problem.priors.describe(), self.problem.level
-        anchored = f"{Prior('Normal', mu=level.mu, sigma=level.sigma)}, default, at the crude rate"
-        described.setdefault("baseline_level", anchored)
-        priors: list[Block] = ["Priors, on the log scale:", described]
+        priors: list[Block] = ["Priors, on the log scale:", self.problem.describe_priors()]
         return "Bayesian Cox model", [facts, table, *priors, *self.cautions]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from bayescox.bayes.grid import Grid, Intervals, choose_grid
 from bayescox.bayes.level import Level
 from bayescox.bayes.likelihood import Likelihood
+from bayescox.bayes.priors import Prior
 from bayescox.bayes.resolved_priors import Priors, ResolvedPriors, priors_that_apply, resolve_priors
 from bayescox.bayes.walks import Walk
 from bayescox.classical.cox import fit_cox
@@ -55,6 +56,13 @@ class Problem:
         if other.priors.others.get("baseline_level") == self.priors.others.get("baseline_level"):
             vars(other)["level"] = self.level
         return other
+
+    def describe_priors(self) -> dict[str, str]:
+        """Each prior in words, with the one that the data set for the baseline's level."""
+        described, level = self.priors.describe(), self.level
+        anchored = Prior("Normal", mu=level.mu, sigma=level.sigma)
+        described.setdefault("baseline_level", f"{anchored}, default, at the crude rate")
+        return described
 
     @property
     def design(self) -> Design:

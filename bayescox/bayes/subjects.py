@@ -23,7 +23,7 @@ class Subjects(NamedTuple):
     def of(cls, cohort: Cohort) -> "Subjects":
         weights = cohort.weights.astype(np.int64)
         if cohort.subject is None:
-            if looks_split(cohort):
+            if cohort.looks_split:
                 warn(
                     "Every row that starts late starts where a censored row ends, yet without id= "
                     "each row counts as a subject. If subjects have several rows, fit with id=."
@@ -38,13 +38,3 @@ class Subjects(NamedTuple):
                 "they are not numbers of identical subjects. Give each subject one weight."
             )
         return cls(cohort.subject, labels, weights[first])
-
-
-def looks_split(cohort: Cohort) -> bool:
-    """Whether every row that starts late could be the continuation of a censored row."""
-    if cohort.start is None:
-        return False
-    times, starting = np.unique(cohort.start, return_counts=True)
-    ends = np.sort(cohort.stop[~cohort.event])
-    ending = np.searchsorted(ends, times, side="right") - np.searchsorted(ends, times)
-    return len(times) > 1 and bool((starting <= ending)[1:].all())

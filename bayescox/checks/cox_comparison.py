@@ -9,7 +9,7 @@ import pandas as pd
 from bayescox.bayes.bayes_fit import BayesFit, check_bayes_fit
 from bayescox.bayes.profile import Profile
 from bayescox.classical.newton import maximise
-from bayescox.display import Block, Printable, format_level, format_ratio, with_references
+from bayescox.display import Block, Printable, format_level, format_ratios, with_references
 from bayescox.errors import listing, series
 
 NEGLIGIBLE_GAP = 0.25
@@ -61,8 +61,7 @@ class CoxComparison(Printable):
         level = format_level(self.level)
         ratios = pd.DataFrame(index=table.index)
         for side, heading in (("bayes", "posterior"), ("cox", "Cox")):
-            columns = table[[f"{side}_hr", f"{side}_lower", f"{side}_upper"]]
-            ratios[f"{heading} HR ({level})"] = [format_ratio(*row) for row in columns.to_numpy()]
+            ratios[f"{heading} HR ({level})"] = format_ratios(table, f"{side}_")
         ratios["cox_p"] = table["cox_p"]
         gaps = table[["gap", "gap_baseline", "gap_prior", "gap_shape", "gap_mcse"]].round(3)
         return "Posterior hazard ratios beside the Cox fit", [

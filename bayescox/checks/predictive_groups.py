@@ -8,11 +8,12 @@ import pandas as pd
 from bayescox.bayes.bayes_fit import BayesFit
 from bayescox.bayes.grid import span_labels
 from bayescox.checks.residual_curves import risk_scores
-from bayescox.data.columns import as_categories, column_names, select_columns
+from bayescox.data.columns import as_categories, column_names
 from bayescox.data.design import Design
 from bayescox.data.evaluation import Scope
+from bayescox.data.extra_columns import fitted_columns
 from bayescox.data.formula import variable_name
-from bayescox.data.groups import group_rows
+from bayescox.data.groups import group_rows, thirds
 from bayescox.data.syntax import Expression, parse_expression, tokenize
 from bayescox.errors import DataError, OptionError, listing
 
@@ -56,22 +57,7 @@ def _columns(design: Design, names: list[str], data: Any) -> pd.DataFrame:
             f"by uses {listing(used)}, which is part of the outcome, so no model could fit those "
             "groups. Group by something that is known in advance."
         )
-    if data is None:
-        if absent := [name for name in names if name not in design.frame]:
-            raise DataError(
-                f"The fit keeps only the columns {listing(design.frame.columns, limit=30)}. For "
-                f"{listing(absent)}, pass the table that was fitted as data=."
-            )
-        return design.frame[names]
-    shared = [name for name in design.frame if name in outcome and name in column_names(data)]
-    frame = select_columns(data, [*names, *shared])
-    if len(frame) == design.n + design.dropped.rows:
-        frame = frame.iloc[design.source_rows]
-        same = frame.index.equals(design.frame.index)
-        numbers = [name for name in shared if design.frame[name].dtype.kind in "biufmM"]
-        if same and frame[numbers].equals(design.frame[numbers]):
-            return frame[names]
-    raise DataError("data must be the table that was fitted: the same rows, in the same order.")
+    return fitted_columns(design, data, names)
 
 
 def _levels(variable: Expression, frame: pd.DataFrame, weights: np.ndarray) -> pd.Categorical:
@@ -83,7 +69,7 @@ def _levels(variable: Expression, frame: pd.DataFrame, weights: np.ndarray) -> p
     values = scope.values(variable)
     measured = isinstance(values, np.ndarray) and values.dtype == float and values.ndim == 1
     if measured and len(np.unique(values)) > _MAX_NUMERIC_LEVELS:
-        found, edges = _thirds(values, weights[complete])
+        found, edges = thirds(values, weights[complete])
         labels = span_labels(np.array([-np.inf, *edges, np.inf]))
     else:
         with scope.explaining(variable):
@@ -95,19 +81,9 @@ def _levels(variable: Expression, frame: pd.DataFrame, weights: np.ndarray) -> p
     return pd.Categorical.from_codes(codes, labels).remove_unused_categories()
 
 
-def _thirds(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Codes for up to three groups, as equal as ties allow, and the upper ends of all but one."""
-    distinct, place = np.unique(values, return_inverse=True)
-    edges = distinct[:-1]
-    if len(distinct) > 3:
-        share = np.cumsum(np.bincount(place, weights))[:-1] / weights.sum()
-        edges = np.unique([edges[np.abs(share - third).argmin()] for third in (1 / 3, 2 / 3)])
-    return np.searchsorted(edges, values), edges
-
-
 def _by_risk(fit: BayesFit) -> pd.Categorical:
     design = fit.design
-    codes, edges = _thirds(risk_scores(fit), design.weights)
+    codes, edges = thirds(risk_scores(fit), design.weights)
     if len(edges) == 0 and len(design.strata) <= MAX_GROUPS:
         return pd.Categorical.from_codes(design.stratum, design.strata)
     return pd.Categorical.from_codes(codes, _RISK_LABELS[len(edges) + 1])

@@ -13,7 +13,7 @@ from bayescox.checks.evidence import FALSE_ALARMS, Evidence, weigh_evidence
 from bayescox.data.design import Design
 from bayescox.data.encoding import EncodedTerm
 from bayescox.data.time_forms import TimeForm
-from bayescox.display import Block, Printable, format_level, format_ratio
+from bayescox.display import Block, Printable, format_level, format_ratios
 from bayescox.errors import OptionError, check_level, check_number, warn
 
 VARIES = "varies"
@@ -123,9 +123,8 @@ class ProportionalHazardsCheck(Printable):
         ]
         ratios = pd.DataFrame(index=self.by_coefficient.index)
         for when in ("early", "late"):
-            columns = self.by_coefficient[[f"hr_{when}", f"{when}_lower", f"{when}_upper"]]
             heading = f"{when} HR ({format_level(self.level)})"
-            ratios[heading] = [format_ratio(*row) for row in columns.to_numpy()]
+            ratios[heading] = format_ratios(self.by_coefficient, f"{when}_", f"hr_{when}")
         blocks: list[Block] = [self.fit.design.facts(), tests, ratios, *self.paragraphs()]
         return "Are hazards proportional?", [*blocks, *self.smooth_fit.health.problems]
 

@@ -11,7 +11,6 @@ import pandas as pd
 from bayescox.bayes.bayes_fit import BayesFit
 from bayescox.bayes.exposure import Exposure, time_at_risk
 from bayescox.bayes.inversion import Draw, endure
-from bayescox.bayes.subjects import looks_split
 from bayescox.classical.risk_sets import RiskSets
 from bayescox.data.design import Design
 from bayescox.data.prediction_times import thin_times
@@ -126,7 +125,7 @@ class Replicator:
         """
         design, paths = self.fit.design, self.paths
         if design.subject is None:
-            return looks_split(design)
+            return design.looks_split
         joined = np.flatnonzero(~paths.last)
         before, after = paths.row[joined], paths.row[joined + 1]
         traits = (*design.x.T, design.offset, design.stratum, design.weights, self.groups.codes)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bayescox.data.formula import FACTOR_CALLS
 from bayescox.errors import OptionError, check_choice, check_number
 
 if TYPE_CHECKING:
@@ -43,8 +44,7 @@ def fitted_shape(
     check_choice("column", column, used)
     factors = [v for v, coding in design.encoding.codings.items() if coding.levels is not None]
     if design.frame[column].dtype.kind not in "iuf" or any(
-        column in v.columns and v.function in ("factor", "as.factor", "C", "relevel")
-        for v in factors
+        column in v.columns and v.function in FACTOR_CALLS for v in factors
     ):
         raise OptionError(f"{column!r} is not a measurement. bc.plot.forest shows its levels.")
     values = design.frame[column].to_numpy(dtype=float)

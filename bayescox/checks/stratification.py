@@ -15,7 +15,7 @@ from bayescox.data.evaluation import Scope
 from bayescox.data.formula import Formula, Term, variable_name
 from bayescox.data.groups import group_rows
 from bayescox.data.syntax import Expression, parse_expression, tokenize
-from bayescox.display import Block, Printable, format_level, format_p, format_ratio
+from bayescox.display import Block, Printable, format_level, format_p, format_ratio, format_ratios
 from bayescox.errors import DataError, FormulaError, check_level, listing, suggestion, warn
 
 MAX_LEVELS = 30
@@ -116,9 +116,8 @@ class StrataCheck(Printable):
         if not self.shifts.empty:
             shown = pd.DataFrame(index=self.shifts.index)
             for prefix, heading in (("", "unstratified"), ("stratified_", "stratified")):
-                ratios = self.shifts[[prefix + name for name in ("hr", "lower", "upper")]]
                 title = f"{heading} HR ({format_level(self.level)})"
-                shown[title] = [format_ratio(*row) for row in ratios.to_numpy()]
+                shown[title] = format_ratios(self.shifts, prefix)
             blocks.append(shown.assign(shift=self.shifts["shift"]))
             blocks += ["Likelihood-ratio tests of one effect in all strata:", self.interaction]
         return f"Stratifying by {self.term}", [*blocks, self.reading, *self.cautions]

@@ -18,7 +18,7 @@ from bayescox.display import (
     Printable,
     format_level,
     format_p,
-    format_ratio,
+    format_ratios,
     with_references,
 )
 from bayescox.errors import FormulaError, check_level
@@ -43,9 +43,8 @@ class HazardRatioTable(Printable):
         """The table as text for a paper, with a row for each reference level."""
         cells = {}
         for kind in _KINDS:
-            ratios = self.table[[f"{kind}_{name}" for name in ("hr", "lower", "upper")]]
             heading = f"{kind} HR ({format_level(self.level)} CI)"
-            cells[heading] = [format_ratio(*row) for row in ratios.to_numpy()]
+            cells[heading] = format_ratios(self.table, f"{kind}_")
             cells[f"{kind} p"] = [format_p(p) for p in self.table[f"{kind}_p"]]
         references = self.fit.design.encoding.references
         return with_references(pd.DataFrame(cells, self.table.index), references, slice(0, None, 2))

@@ -101,11 +101,12 @@ class Cohort:
         """
         if self.start is None or self.subject is not None:
             return self.n_subjects < self.n
-        late = pd.Series(self.start[self.start > self.start.min()])
-        stops = pd.Series(self.stop).value_counts()
-        starts = late.value_counts()
-        joins = np.minimum(starts, stops.reindex(starts.index, fill_value=0)).sum()
-        return bool(joins > _CHANCE_JOINS * len(late))
+        return _share_continuing(self.start, self.stop) > _CHANCE_JOINS
+
+    @property
+    def looks_split(self) -> bool:
+        """Whether every row that starts late could be the continuation of a censored row."""
+        return self.start is not None and _share_continuing(self.start, self.stop[~self.event]) == 1
 
     def facts(self) -> dict[str, str]:
         """What every printed result says about its data."""
@@ -118,6 +119,14 @@ class Cohort:
         if self.weights_column is not None:
             facts["Weights"] = f"{self.weights_column} (total {self.weights.sum():,.10g})"
         return facts | {"Rows dropped": str(self.dropped)}
+
+
+def _share_continuing(start: np.ndarray, ends: np.ndarray) -> float:
+    """The share of the late starts that can each be paired with an end at the same time."""
+    times, starting = np.unique(start[start > start.min()], return_counts=True)
+    ends = np.sort(ends)
+    ending = np.searchsorted(ends, times, side="right") - np.searchsorted(ends, times)
+    return float(np.minimum(starting, ending).sum() / max(starting.sum(), 1))
 
 
 def build_cohort(

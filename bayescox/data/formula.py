@@ -19,14 +19,14 @@ MAX_NESTING = 20
 MAX_TERMS = 500
 MAX_INTERACTION = 10
 _MAX_PRODUCTS = 50_000
-_FACTOR_CALLS = ("factor", "as.factor", "C", "relevel")
+FACTOR_CALLS = ("factor", "as.factor", "C", "relevel")
 _COMPARISONS = {"<", "<=", ">", ">=", "==", "!=", "%in%"}
 _EXAMPLE = "Surv(time, status == 2) ~ age + factor(sex)"
 
 
 def variable_name(variable: Expression) -> str:
     """The name that tables give a variable: `factor(sex)` is just `sex`."""
-    if variable.function in (*_FACTOR_CALLS, "strata"):
+    if variable.function in (*FACTOR_CALLS, "strata"):
         inner, _ = variable.arguments()
         inner = inner if variable.function == "strata" else inner[:1]
         return ", ".join(map(variable_name, inner)) or variable.label
@@ -216,7 +216,7 @@ def _fill_dot(
         return parts
     if parts.count(".") * len(columns) > MAX_FORMULA_LENGTH:
         raise FormulaError(f"The formula has more than {MAX_TERMS} terms.")
-    roles = (*_FACTOR_CALLS, "strata", "offset", "cluster", "tv")
+    roles = (*FACTOR_CALLS, "strata", "offset", "cluster", "tv")
     assigned = [part for part in parts if isinstance(part, Expression) and part.function in roles]
     taken = _columns_of([*formula.outcome, *assigned])
     rest = [Expression.of_column(name) for name in columns if name not in taken]

@@ -65,6 +65,16 @@ def group_rows(
     return pd.Categorical.from_codes(codes, labels, validate=False)
 
 
+def thirds(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Codes for up to three groups, as equal as ties allow, and the upper ends of all but one."""
+    distinct, place = np.unique(values, return_inverse=True)
+    edges = distinct[:-1]
+    if len(distinct) > 3:
+        share = np.cumsum(np.bincount(place, weights))[:-1] / weights.sum()
+        edges = np.unique([edges[np.abs(share - third).argmin()] for third in (1 / 3, 2 / 3)])
+    return np.searchsorted(edges, values), edges
+
+
 def stratify(variables: Sequence[Expression], scope: Scope) -> tuple[np.ndarray, pd.Index]:
     """Each row's stratum, and the strata's labels."""
     rows = len(scope.frame)

@@ -10,6 +10,7 @@ from bayescox.checks.residual_curves import cox_snell_hazard, point_residuals, r
 from bayescox.classical.smoothing import smooth
 from bayescox.data.columns import column_names, level_name
 from bayescox.data.design import Design
+from bayescox.data.extra_columns import fitted_columns
 from bayescox.display import format_level
 from bayescox.errors import DataError, OptionError, suggestion
 from bayescox.plot.canvas import (
@@ -25,7 +26,6 @@ from bayescox.plot.canvas import (
 from bayescox.plot.marks import curve, distinct, name_extremes, points
 from bayescox.plot.scales import label, name_ticks, null_line
 from bayescox.plot.style import COX, DASHED, INK, MUTED, POSTERIOR
-from bayescox.sensitivity.rows import fitted_columns
 
 _MOST_LEVELS = 20
 

@@ -14,6 +14,7 @@ from bayescox.plot.marks import curve, name_extremes, points
 from bayescox.plot.scales import label, log_axis, null_line, ratio_axis
 from bayescox.plot.style import DASHED, INK, POSTERIOR, TIPPED, wrap
 from bayescox.sensitivity.bias_bounds import matching_strength
+from bayescox.sensitivity.result import tips
 
 _MOST_SCENARIOS = 30
 _MOST_LEFT_OUT = 10
@@ -89,9 +90,9 @@ def influence(study: Any, ax: Axes | None = None) -> Axes:
     if "left_out" not in study.table:
         raise OptionError("influence takes the result of bc.sensitivity.influence.")
     rows = _rows(study.table, study.coefficient)
-    rows = rows.assign(tips=_tips(rows)).iloc[1:].dropna(subset="change")
+    rows = rows.assign(tips=tips(rows)).iloc[1:].dropna(subset="change")
     ax, y = panel(ax), rows["change"].to_numpy()
-    x, tips = rows["dfbeta"].to_numpy(dtype=float), rows["tips"].to_numpy()
+    x, tipped = rows["dfbeta"].to_numpy(dtype=float), rows["tips"].to_numpy()
     if np.isfinite(x).all():
         ax.axline((0, 0), slope=-1, color=INK, linewidth=0.8, linestyle=DASHED, zorder=1)
         label(ax.xaxis, "Classical dfbeta")
@@ -99,9 +100,9 @@ def influence(study: Any, ax: Axes | None = None) -> Axes:
         x = np.arange(1.0, len(y) + 1)
         null_line(ax, 0)
         label(ax.xaxis, "Scenario (the Cox estimate is infinite, so there is no dfbeta)")
-    points(ax, x[~tips], y[~tips], color=POSTERIOR, markersize=4, label="Conclusion holds")
-    if tips.any():
-        points(ax, x[tips], y[tips], color=TIPPED, marker="D", markersize=4.5, label="It tips")
+    points(ax, x[~tipped], y[~tipped], color=POSTERIOR, markersize=4, label="Conclusion holds")
+    if tipped.any():
+        points(ax, x[tipped], y[tipped], color=TIPPED, marker="D", markersize=4.5, label="It tips")
         legend(ax)
     if len(y):
         name_extremes(ax, x, y, rows["scenario"].to_numpy())
@@ -119,15 +120,6 @@ def _rows(table: pd.DataFrame, coefficient: str) -> pd.DataFrame:
     return table[table["coefficient"] == coefficient].reset_index(drop=True)
 
 
-def _tips(rows: pd.DataFrame) -> np.ndarray:
-    """Which scenarios have an interval on another side of 1 than the first."""
-    # Imported late, since it loads PyMC.
-    from bayescox.sensitivity.result import side
-
-    sides = side(rows)
-    return (sides != sides[0]) & rows["hr"].notna().to_numpy()
-
-
 def _forest(study: Any, coefficient: str | None) -> Forest:
     table = study.table
     coefficient = study.coefficient if coefficient is None else coefficient
@@ -135,7 +127,7 @@ def _forest(study: Any, coefficient: str | None) -> Forest:
     check_choice("coefficient", coefficient, base["coefficient"].tolist())
     rows = _rows(table, coefficient)
     rows, title = (
-        rows.assign(tips=_tips(rows)),
+        rows.assign(tips=tips(rows)),
         wrap(f"Hazard ratio of {coefficient} (log scale)", 66, 3),
     )
     most = _MOST_LEFT_OUT if "left_out" in table else _MOST_SCENARIOS

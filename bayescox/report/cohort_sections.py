@@ -9,6 +9,7 @@ from bayescox import plot
 from bayescox.classical.characteristics import baseline_table
 from bayescox.classical.kaplan_meier import kaplan_meier, median_follow_up
 from bayescox.data.design import Design
+from bayescox.data.groups import thirds
 from bayescox.display import format_level
 from bayescox.errors import DataError
 from bayescox.report.attempts import Failure, attempt
@@ -105,14 +106,14 @@ def _grouped_rows(result: StudyResult) -> tuple[pd.DataFrame, str | None]:
         return rows, None
     if rows[column].nunique() <= _FEW_VALUES:
         return rows, f"`{column}`"
-    return rows.assign(**{f"{column} group": _thirds(rows[column])}), f"`{column} group`"
+    grouped = f"{column} group"
+    return rows.assign(**{grouped: _in_thirds(rows[column], design.weights)}), f"`{grouped}`"
 
 
-def _thirds(values: pd.Series) -> pd.Categorical:
-    cuts = np.unique(values.quantile([1 / 3, 2 / 3], interpolation="lower").to_numpy(dtype=float))
+def _in_thirds(values: pd.Series, weights: np.ndarray) -> pd.Categorical:
+    codes, cuts = thirds(values.to_numpy(dtype=float), weights)
     names = [f"{cut:.10g}" if len(f"{cut:.10g}") < 9 else f"{cut:.6g}" for cut in cuts]
     labels = [f"up to {names[0]}", *[f"over {names[0]}, to {names[-1]}"][: len(cuts) - 1]]
-    codes = np.searchsorted(cuts, values.to_numpy(dtype=float))
     return pd.Categorical.from_codes(codes, [*labels, f"over {names[-1]}"])
 
 

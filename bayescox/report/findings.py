@@ -10,21 +10,13 @@ from bayescox.data.design import Design
 from bayescox.data.encoding import EncodedTerm
 from bayescox.display import format_level, format_ratio
 from bayescox.errors import listing, series
-from bayescox.sensitivity.result import Sensitivity, side
+from bayescox.report.study_checks import STUDIES
+from bayescox.sensitivity.result import SIDES, Sensitivity, estimates_of, side, tips
 from bayescox.sensitivity.study import find_term
 
 if TYPE_CHECKING:
     from bayescox.report.run import StudyResult
 
-_ASSUMPTIONS = {
-    "priors": "other priors",
-    "baseline": "other baselines",
-    "censoring": "informative dropout",
-    "confounding": "an unmeasured confounder",
-    "adjustment": "fewer adjustments",
-    "influence": "parts of the cohort left out",
-    "scenarios": "the study's own scenarios",
-}
 _MOST_LEVELS = 6
 _CONVINCING = 0.01
 
@@ -190,22 +182,18 @@ def _over_time(result: "StudyResult") -> str:
     constant = [
         term.name for term in result.fit.design.formula.terms if term.form.kind == "constant"
     ]
-    varies, fixed = table["verdict"] == VARIES, table.index.isin(constant)
+    verdict, fixed = table["verdict"], table.index.isin(constant)
+    ignored, allowed = (verdict == VARIES) & fixed, (verdict == VARIES) & ~fixed
     sure = table[["bayes_p", "schoenfeld_p"]].min(axis=1) < _CONVINCING
-    unconfirmed = (table["schoenfeld_p"] < 0.05) & ~table["bayes_flag"]
+    unclear, unconfirmed = verdict == UNCLEAR, (table["schoenfeld_p"] < 0.05) & ~table["bayes_flag"]
+    changes = "hazard ratio changes over time for {}"
     phrases = {
-        "The hazard ratio changes over time for {}, so a single figure there is only an "
-        "average.": varies & fixed & sure,
-        "There is some evidence that the hazard ratio changes over time for {}.": varies
-        & fixed
-        & ~sure,
-        "The hazard ratio changes over time for {}, which the model allows.": varies & ~fixed,
-        "The hazard ratio changes too little to matter for {}.": table["verdict"] == TRIVIAL,
-        "The hazard ratio is steady for {}.": table["verdict"] == CONSTANT,
-        "There is no clear change over time for {}, but the data cannot rule one out.": table[
-            "verdict"
-        ]
-        == UNCLEAR,
+        f"The {changes}, so a single figure there is only an average.": ignored & sure,
+        f"There is some evidence that the {changes}.": ignored & ~sure,
+        f"The {changes}, which the model allows.": allowed,
+        "The hazard ratio changes too little to matter for {}.": verdict == TRIVIAL,
+        "The hazard ratio is steady for {}.": verdict == CONSTANT,
+        "There is no clear change over time for {}, but the data cannot rule one out.": unclear,
         "The classical test alone finds a trend for {}.": unconfirmed,
     }
     return " ".join(
@@ -220,26 +208,25 @@ def _robustness(result: "StudyResult") -> str:
     for name, study in result.sensitivity.items():
         by_coefficient.setdefault(study.coefficient, {})[name] = study
     sentences = [_verdicts(name, studies) for name, studies in by_coefficient.items()]
-    if failed := [name for name in result.failures if name in _ASSUMPTIONS]:
+    if failed := [name for name in result.failures if name in STUDIES]:
         sentences.append(f"There is no result for {listing(failed)}.")
     return " ".join(sentences)
 
 
 def _verdicts(coefficient: str, studies: dict[str, Sensitivity]) -> str:
-    holds, tips, empty = [], [], []
+    holds, changes, empty = [], [], []
     for name, study in studies.items():
-        estimates = estimates_of(study)
-        sides = side(estimates)
-        if len(sides) < 2:
-            empty.append(_ASSUMPTIONS[name])
-        elif changed := int((sides != sides[0]).sum()):
-            tips.append(f"{_ASSUMPTIONS[name]} ({changed:,} of {len(sides) - 1:,} scenarios)")
+        estimates, assumption = estimates_of(study), STUDIES[name].assumption
+        if len(estimates) < 2:
+            empty.append(assumption)
+        elif tipped := tips(estimates).sum():
+            changes.append(f"{assumption} ({tipped:,} of {len(estimates) - 1:,} scenarios)")
         else:
-            holds.append(_ASSUMPTIONS[name])
-    where = {-1: "is below 1", 0: "includes 1", 1: "is above 1"}[sides[0]]
+            holds.append(assumption)
+    where = SIDES[side(estimates)[0]]
     phrases = {
         "That holds in every scenario tried with": holds,
-        "It can change with": tips,
+        "It can change with": changes,
         "No scenario gave an estimate with": empty,
     }
     return " ".join(
@@ -248,9 +235,3 @@ def _verdicts(coefficient: str, studies: dict[str, Sensitivity]) -> str:
             *(f"{phrase} {series(names)}." for phrase, names in phrases.items() if names),
         ]
     )
-
-
-def estimates_of(study: Sensitivity) -> pd.DataFrame:
-    """The rows of a study for its coefficient, the fit's first, without scenarios that failed."""
-    table = study.table
-    return table[(table["coefficient"] == study.coefficient) & (table["method"] != "failed")]

@@ -139,7 +139,7 @@ def sampler_health(result: StudyResult) -> Iterator[Block]:
 def methods(result: StudyResult) -> Iterator[Block]:
     """A paragraph for a paper, and every choice that is needed to repeat the analysis."""
     fit, check = result.fit, result.proportional_hazards
-    cuts, level = fit.cuts, fit.problem.level
+    cuts = fit.cuts
     strata = " in each stratum" * bool(fit.design.formula.strata)
     sentences = [
         "We fitted a Bayesian Cox model, with a baseline hazard that is constant within each of "
@@ -173,11 +173,8 @@ def methods(result: StudyResult) -> Iterator[Block]:
             "Seed": str(fit.seed),
         }
     )
-    priors = fit.problem.priors.describe()
-    anchored = f"Normal(mu={level.mu:.4g}, sigma={level.sigma:.4g}), default, at the crude rate"
-    priors.setdefault("baseline_level", anchored)
     yield Text(
         "The priors were as follows. A coefficient's is on its log hazard ratio, and those of the "
         "baseline are for the scale of its walk and the level of its log."
     )
-    yield Facts(priors)
+    yield Facts(fit.problem.describe_priors())

@@ -115,8 +115,9 @@ def run(study: Study, progress: bool) -> StudyResult:
         if study.proportional_hazards is not None:
             checks["proportional_hazards"] = partial(check_ph, **study.proportional_hazards)
         for name, own in study.sensitivity.items():
-            supplied = {"data": data} if "data" in signature(STUDIES[name]).parameters else {}
-            checks[name] = partial(STUDIES[name], **({"term": study.term} | own), **supplied)
+            function = STUDIES[name].run
+            supplied = {"data": data} if "data" in signature(function).parameters else {}
+            checks[name] = partial(function, **({"term": study.term} | own), **supplied)
     shared = {"level": study.level, "progress": progress}
     results = {name: attempt(check, posterior, **shared) for name, check in checks.items()}
     failures = {name: one.reason for name, one in results.items() if isinstance(one, Failure)}

@@ -8,19 +8,9 @@ import pandas as pd
 from bayescox import plot
 from bayescox.display import format_level
 from bayescox.report.blocks import Block, Heading, Table, Text, draw, or_reason
-from bayescox.report.findings import estimates_of
 from bayescox.report.run import StudyResult
-from bayescox.sensitivity.result import Sensitivity, side, spell_ratio
-
-_QUESTIONS = {
-    "priors": "Do the priors matter?",
-    "baseline": "Does the form of the baseline hazard matter?",
-    "censoring": "What if those who dropped out were at a different risk?",
-    "confounding": "Could an unmeasured confounder explain it?",
-    "adjustment": "Does the choice of covariates matter?",
-    "influence": "Does it rest on a small part of the cohort?",
-    "scenarios": "Does it hold in other versions of the analysis?",
-}
+from bayescox.report.study_checks import STUDIES
+from bayescox.sensitivity.result import Sensitivity, estimates_of, spell_ratio, tips
 
 
 def sensitivity(result: StudyResult) -> Iterator[Block]:
@@ -38,7 +28,7 @@ def sensitivity(result: StudyResult) -> Iterator[Block]:
     )
     apology = "This study could not be computed."
     for name in result.study.sensitivity:
-        yield Heading(_QUESTIONS[name])
+        yield Heading(STUDIES[name].question)
         if name in result.failures:
             yield Text(f"{apology} {result.failures[name]}", "caution")
         else:
@@ -65,14 +55,14 @@ def _scenarios(study: Sensitivity) -> Iterator[Block]:
 def _influence(study: Sensitivity) -> Iterator[Block]:
     """The study's own words, table and labels name patients, so only totals are taken from it."""
     rows, table = estimates_of(study), study.table[study.table["coefficient"] == study.coefficient]
-    sides, others = side(rows), rows.iloc[1:]
+    others = rows.iloc[1:]
     sentences = [f"The hazard ratio of {study.coefficient!r} is {spell_ratio(rows.iloc[0])}."]
     if len(others):
-        tips = int((sides != sides[0]).sum())
+        tipped = tips(rows).sum()
         sentences.append(
             f"With each of {len(others):,} left out in turn, it runs from "
             f"{others['hr'].min():.4g} to {others['hr'].max():.4g}, and the conclusion "
-            f"{f'tips in {tips:,}' if tips else 'holds in all'} of them."
+            f"{f'tips in {tipped:,}' if tipped else 'holds in all'} of them."
         )
     sentences += [finding for finding in study.findings if finding.startswith("Only the ")]
     yield Text(" ".join(sentences))

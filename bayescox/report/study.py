@@ -15,6 +15,7 @@ from bayescox import datasets
 from bayescox.data import typed_files, workbooks
 from bayescox.data.columns import as_pandas, column_names, select_columns, with_merged_labels
 from bayescox.data.evaluation import Scope
+from bayescox.data.extra_columns import read_expression
 from bayescox.data.files import DECIMAL_MARKS, as_path, read_numbered_rows, read_text
 from bayescox.data.syntax import Expression
 from bayescox.errors import DataError, OptionError, check_choice, check_level, suggestion
@@ -26,7 +27,6 @@ from bayescox.report.study_checks import (
     read_sensitivity,
 )
 from bayescox.report.study_priors import read_priors
-from bayescox.sensitivity.rows import read_expression
 
 
 @dataclass(frozen=True, eq=False)

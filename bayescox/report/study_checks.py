@@ -1,7 +1,7 @@
 """The checks that a study asks for, as keywords of `bc.check_ph` and `bc.sensitivity`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from bayescox import sensitivity
 from bayescox.checks.proportional_hazards import check_ph
@@ -11,14 +11,43 @@ from bayescox.report.study_priors import read_prior, read_priors
 
 type Options = dict[str, Any]
 
-STUDIES: dict[str, Callable[..., sensitivity.Sensitivity]] = {
-    "priors": sensitivity.priors,
-    "baseline": sensitivity.baseline,
-    "censoring": sensitivity.censoring,
-    "confounding": sensitivity.confounding,
-    "adjustment": sensitivity.adjustment,
-    "influence": sensitivity.influence,
-    "scenarios": sensitivity.scenarios,
+
+class Kind(NamedTuple):
+    """A sensitivity study, with what it varies and the question that heads it in a report."""
+
+    run: Callable[..., sensitivity.Sensitivity]
+    assumption: str
+    question: str
+
+
+STUDIES = {
+    "priors": Kind(sensitivity.priors, "other priors", "Do the priors matter?"),
+    "baseline": Kind(
+        sensitivity.baseline, "other baselines", "Does the form of the baseline hazard matter?"
+    ),
+    "censoring": Kind(
+        sensitivity.censoring,
+        "informative dropout",
+        "What if those who dropped out were at a different risk?",
+    ),
+    "confounding": Kind(
+        sensitivity.confounding,
+        "an unmeasured confounder",
+        "Could an unmeasured confounder explain it?",
+    ),
+    "adjustment": Kind(
+        sensitivity.adjustment, "fewer adjustments", "Does the choice of covariates matter?"
+    ),
+    "influence": Kind(
+        sensitivity.influence,
+        "parts of the cohort left out",
+        "Does it rest on a small part of the cohort?",
+    ),
+    "scenarios": Kind(
+        sensitivity.scenarios,
+        "the study's own scenarios",
+        "Does it hold in other versions of the analysis?",
+    ),
 }
 DEFAULT_STUDIES = ["priors", "confounding"]
 _SCENARIO_KEYS = {
@@ -49,7 +78,7 @@ def read_sensitivity(value: object) -> dict[str, Options]:
 
 def _read_study(name: str, table: object) -> Options:
     where = f"sensitivity.{name}"
-    options = check_table(f"[{where}]", table, keywords(STUDIES[name]))
+    options = check_table(f"[{where}]", table, keywords(STUDIES[name].run))
     if name == "scenarios" and "scenarios" not in options:
         raise OptionError(
             f'[{where}] needs scenarios, such as scenarios."under 70" = {{ subset = "age < 70" }}.'

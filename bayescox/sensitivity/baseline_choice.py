@@ -15,8 +15,8 @@ from bayescox.classical.cox import fit_cox
 from bayescox.classical.ties import JOINT, TIES
 from bayescox.data.design import Design
 from bayescox.errors import OptionError, check_choice
-from bayescox.sensitivity.outcomes import BASE, Outcome, cox_ratios
-from bayescox.sensitivity.result import Sensitivity, spell_span
+from bayescox.sensitivity.outcomes import Outcome, cox_ratios
+from bayescox.sensitivity.result import BASE, Sensitivity, spell_span
 from bayescox.sensitivity.study import Study
 
 _ROWS_FOR_EXACT_TIES = 5_000

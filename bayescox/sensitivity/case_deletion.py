@@ -18,11 +18,11 @@ from bayescox.bayes.subjects import Subjects
 from bayescox.classical.sums import sum_by
 from bayescox.data.columns import with_merged_labels
 from bayescox.data.design import Design
+from bayescox.data.extra_columns import fitted_columns
 from bayescox.errors import DataError, OptionError, check_count
 from bayescox.sensitivity.outcomes import POSTERIOR, Outcome
 from bayescox.sensitivity.result import Sensitivity
 from bayescox.sensitivity.reweighting import Source
-from bayescox.sensitivity.rows import fitted_columns
 from bayescox.sensitivity.study import MANY_EVENTS, Study
 
 # Within these, dfbeta is right to about 0.01 SD, which is less than the noise of a refit.

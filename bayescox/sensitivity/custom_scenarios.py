@@ -11,11 +11,11 @@ from bayescox.data.cohort import complete_rows, with_losses
 from bayescox.data.columns import column_names
 from bayescox.data.design import Design
 from bayescox.data.evaluation import Scope
+from bayescox.data.extra_columns import columns_of, fitted_columns, read_expression, satisfy
 from bayescox.data.formula import parse_formula
 from bayescox.errors import BayesCoxError, DataError, OptionError
 from bayescox.sensitivity.refits import Model
 from bayescox.sensitivity.result import Sensitivity
-from bayescox.sensitivity.rows import columns_of, fitted_columns, read_expression, satisfy
 from bayescox.sensitivity.study import Study, check_scenarios
 
 _PASSED_ON = ("priors", "intervals", "ties")

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayescox.bayes.subjects import looks_split
 from bayescox.classical.risk_sets import RiskSets
 from bayescox.data.design import Design
 
@@ -19,7 +18,7 @@ def entry_times(design: Design) -> np.ndarray:
         return np.zeros(design.n)
     if design.subject is not None:
         return pd.Series(design.start).groupby(design.subject).transform("min").to_numpy()
-    return np.full(design.n, design.start.min()) if looks_split(design) else design.start
+    return np.full(design.n, design.start.min()) if design.looks_split else design.start
 
 
 def risk_by_end(design: Design) -> float:

@@ -11,17 +11,16 @@ import pandas as pd
 
 from bayescox.bayes.bayes_fit import BayesFit
 from bayescox.bayes.draws import pooled, summarise_ratios
-from bayescox.bayes.subjects import looks_split
 from bayescox.classical.inference import wald_table
 from bayescox.data.columns import column_names, name_rows
 from bayescox.data.design import Design
+from bayescox.data.extra_columns import evaluate, fitted_columns, read_expression, satisfy
 from bayescox.data.syntax import Expression
 from bayescox.errors import DataError, OptionError, check_count, check_number
 from bayescox.sensitivity.follow_up import entry_times
 from bayescox.sensitivity.imputation import Analyses, Estimates, Imputer, Samples, analyse, sample
 from bayescox.sensitivity.outcomes import POSTERIOR, Outcome
 from bayescox.sensitivity.result import Sensitivity, crossings
-from bayescox.sensitivity.rows import evaluate, fitted_columns, read_expression, satisfy
 from bayescox.sensitivity.study import Study
 
 _FACTORS = (0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0)
@@ -269,7 +268,7 @@ def _last_rows(design: Design, marked: bool) -> np.ndarray:
         )
         last = subjects.transform("max")
         return (design.stop == last["stop"].to_numpy()) & ~last["event"].to_numpy()
-    if not marked and looks_split(design):
+    if not marked and design.looks_split:
         raise OptionError(
             "Rows start where others stop, so a censored row may not end its subject's "
             "follow-up. Fit with id=, or say which rows end in dropping out with dropout=."

@@ -13,7 +13,6 @@ from bayescox.classical.cox_fit import CoxFit
 from bayescox.classical.inference import normal_quantile
 from bayescox.errors import BayesCoxError
 
-BASE = "base"
 POSTERIOR = ["coef", "sd", "hr", "lower", "upper", "prob_above_1"]
 _COX = ["hr", "lower", "upper"]
 _PER_SCENARIO = ["n", "n_events", "method", "ess", "r_hat", "divergences", "pareto_k", "healthy"]

@@ -10,10 +10,10 @@ from bayescox.bayes.priors import Prior
 from bayescox.bayes.resolved_priors import ResolvedPriors, match_priors, resolve_priors
 from bayescox.classical.inference import normal_quantile
 from bayescox.errors import OptionError, PriorError, check_number
-from bayescox.sensitivity.outcomes import BASE, Outcome, tabulate
+from bayescox.sensitivity.outcomes import Outcome, tabulate
 from bayescox.sensitivity.power_scaling import FEWEST_DRAWS, power_scale, read_power_scaling
 from bayescox.sensitivity.prior_changes import by_normal_approximation, under_priors
-from bayescox.sensitivity.result import Sensitivity, crossings, side
+from bayescox.sensitivity.result import BASE, Sensitivity, crossings, side
 from bayescox.sensitivity.study import Study, check_scenarios
 
 _EXAMPLE = '{"sceptical": {"age": bc.Prior("Normal", mu=0, sigma=0.01)}}'

@@ -8,13 +8,13 @@ import pandas as pd
 
 from bayescox.display import Block, Printable, format_level, format_ratio
 from bayescox.errors import listing
-from bayescox.sensitivity.outcomes import BASE
 
+BASE = "base"
 _ROWS_SHOWN = 15
 _ESS_NOTE = (
     "The least ess is over all of a fit's parameters; summary() gives each coefficient's own."
 )
-_SIDES = {-1: "is below 1", 0: "includes 1", 1: "is above 1"}
+SIDES = {-1: "is below 1", 0: "includes 1", 1: "is above 1"}
 # The Monte Carlo error of a normal posterior's 2.5% point, in SDs, for an ESS of 1.
 _ERROR_OF_LIMIT = 2.7
 
@@ -42,8 +42,8 @@ class Sensitivity(Printable):
     @property
     def holds(self) -> bool:
         """Whether some scenario ran, and each that did leaves the interval on its side of 1."""
-        sides = side(self._estimates)
-        return len(sides) > 1 and bool((sides == sides[0]).all())
+        rows = estimates_of(self)
+        return len(rows) > 1 and not tips(rows).any()
 
     @property
     def conclusion(self) -> str:
@@ -72,19 +72,14 @@ class Sensitivity(Printable):
         rows = self.table[self.table["coefficient"] == self.coefficient]
         return self._in_words(rows, f"{format_level(self.level)} interval", counts=True)
 
-    @property
-    def _estimates(self) -> pd.DataFrame:
-        table = self.table
-        return table[(table["coefficient"] == self.coefficient) & (table["method"] != "failed")]
-
     def _verdict(self) -> list[str]:
-        rows = self._estimates
+        rows = estimates_of(self)
         base, others, sides = rows.iloc[0], rows.iloc[1:], side(rows)
         sentences = [
             f"The hazard ratio of {self.coefficient!r} is {spell_ratio(base)}: its "
-            f"{format_level(self.level)} interval {_SIDES[sides[0]]}."
+            f"{format_level(self.level)} interval {SIDES[sides[0]]}."
         ]
-        changed, count = others[sides[1:] != sides[0]], len(others)
+        changed, count = rows[tips(rows)], len(others)
         if count == 0:
             sentences.append("No scenario gave an estimate to compare with it.")
         elif changed.empty and count == 1:
@@ -146,6 +141,12 @@ class Sensitivity(Printable):
         return pd.DataFrame(words, pd.Index(rows["scenario"]))
 
 
+def estimates_of(study: Sensitivity) -> pd.DataFrame:
+    """The rows of a study for its coefficient, the fit's first, without scenarios that failed."""
+    table = study.table
+    return table[(table["coefficient"] == study.coefficient) & (table["method"] != "failed")]
+
+
 def spell_ratio(row: Mapping[str, float], prefix: str = "") -> str:
     hr, lower, upper = (row[prefix + name] for name in ("hr", "lower", "upper"))
     return "" if np.isnan(hr) else format_ratio(hr, lower, upper)
@@ -161,6 +162,12 @@ def spell_span(ratios: np.ndarray, like: Mapping[str, float]) -> str:
 def side(rows: pd.DataFrame | Mapping[str, float]) -> np.ndarray:
     """1 for an interval above 1, -1 for one below it, and 0 for one that includes it."""
     return np.greater(np.asarray(rows["lower"]), 1) * 1 - np.less(np.asarray(rows["upper"]), 1)
+
+
+def tips(rows: pd.DataFrame) -> np.ndarray:
+    """Which scenarios have an interval on another side of 1 than the first."""
+    sides = side(rows)
+    return (sides != sides[0]) & rows["hr"].notna().to_numpy()
 
 
 def margin(lower: float, upper: float, wanted: int) -> float:

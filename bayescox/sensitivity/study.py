@@ -17,9 +17,9 @@ from bayescox.data.encoding import EncodedTerm
 from bayescox.data.formula import Term
 from bayescox.display import progress_bar
 from bayescox.errors import FormulaError, OptionError, check_level, listing, suggestion, warn
-from bayescox.sensitivity.outcomes import BASE, Outcome, tabulate
+from bayescox.sensitivity.outcomes import Outcome, tabulate
 from bayescox.sensitivity.refits import Refit
-from bayescox.sensitivity.result import Sensitivity, margin, side
+from bayescox.sensitivity.result import BASE, Sensitivity, margin, side
 from bayescox.sensitivity.running import cores, run_jobs
 
 # Above this, refits are slow and large-sample approximations are good.

@@ -225,7 +225,7 @@ def test_groups_from_expressions_and_from_columns_outside_the_model():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"by": "age"}, "pass the table that was fitted as data="),
+        ({"by": "age"}, "Pass the table that it was fitted to as data="),
         ({"by": "agge", "data": VETERAN}, "Did you mean 'age'"),
         ({"by": "age", "data": VETERAN[1:]}, "the table that was fitted"),
         ({"by": "age", "data": VETERAN[::-1].reset_index()}, "in the same order"),

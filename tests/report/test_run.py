@@ -112,7 +112,8 @@ def test_groups_of_single_patients_are_not_tabulated(malaria, tmp_path):
 
 
 def test_a_check_that_breaks_warns_and_the_others_run(tmp_path, monkeypatch):
-    monkeypatch.setitem(STUDIES, "baseline", lambda fit, term, level, progress: 1 / 0)
+    broken = STUDIES["baseline"]._replace(run=lambda fit, term, level, progress: 1 / 0)
+    monkeypatch.setitem(STUDIES, "baseline", broken)
     more, data = "sensitivity = ['baseline', 'confounding']", bc.datasets.load("leukemia")[2:]
     with pytest.warns(bc.BayesCoxWarning, match="'baseline' check could not be made"):
         result = run(tmp_path, "absent.csv", "Surv(t, status) ~ Rx", more, data=data)

@@ -84,7 +84,7 @@ class PriorPredictive(Predictions, Printable):
             "Mean survival of the rows:",
             survival.drop(columns="group"),
             "Priors, on the log scale:",
-            self.problem.priors.describe(),
+            self.problem.describe_priors(),
         ]
 
 

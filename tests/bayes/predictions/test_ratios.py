@@ -53,6 +53,8 @@ def test_only_a_changing_effect_needs_times(awkward):
     with pytest.warns(bc.BayesCoxWarning, match="ends at 3"):
         table = awkward.hazard_ratio(per={"x": 1}, times=[1, 4], below=1).set_index("time")
     assert table.isna().sum(axis=1).tolist() == [0, 7]
+    # The Cox fit shares the design, and still holds the smooth effect constant.
+    assert len(awkward.cox.hazard_ratio(per={"x": 1})) == 1
 
 
 @pytest.mark.parametrize(

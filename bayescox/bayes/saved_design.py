@@ -56,7 +56,7 @@ def restore_design(record: Record, stored: xr.Dataset) -> Design:
     """The design as it was fitted, whatever levels and knots its rows would be given today."""
     formula = _restore_formula(record["formula"])
     encoding = _restore_encoding(record["encoding"], formula)
-    frame = pa.ipc.open_file(stored["table"].to_numpy().tobytes()).read_pandas()
+    frame = pa.ipc.open_file(pa.py_buffer(stored["table"].to_numpy())).read_pandas()
     frame.index.names = [tuple(n) if isinstance(n, list) else n for n in record["index_names"]]
     x = encoding.encode(Scope(frame, encoding.learned, fitting=False))
     check, size = _column_check(x)
@@ -113,7 +113,8 @@ def _store_table(frame: pd.DataFrame) -> np.ndarray:
     # Notes that the user attached to the table are no part of the model, and may be private.
     frame.attrs = {}
     table, sink = pa.Table.from_pandas(frame), pa.BufferOutputStream()
-    with pa.ipc.new_file(sink, table.schema) as writer:
+    options = pa.ipc.IpcWriteOptions(compression="zstd")
+    with pa.ipc.new_file(sink, table.schema, options=options) as writer:
         writer.write_table(table)
     return np.frombuffer(sink.getvalue(), dtype=np.uint8)
 

@@ -45,7 +45,9 @@ def save_fit(fit: BayesFit, path: str | PathLike[str]) -> None:
     about = {"format": FORMAT, "version": version("bayescox")}
     stored = xr.Dataset(variables, attrs=about | {"record": json.dumps(record, default=_plain)})
     for variable in stored.values():
-        variable.encoding = {"zlib": True, "complevel": 1} if variable.size > 1000 else {}
+        # The table comes compressed, by a far quicker method.
+        if variable.size > 1000 and variable.name != "table":
+            variable.encoding = {"zlib": True, "complevel": 1}
     tree = fit.idata.copy()
     tree[_GROUP] = stored
     try:

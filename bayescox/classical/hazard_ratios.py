@@ -19,18 +19,20 @@ if TYPE_CHECKING:
 def combine(fit: "CoxFit", x: np.ndarray) -> np.ndarray:
     """`x @ fit.coef`, where infinite coefficients may cancel, as two levels of a factor do.
 
-    A combination is missing if it holds infinities that neither cancel nor agree in sign.
+    A combination is missing if it sets one infinity against an unrelated one.
     """
     values, infinite = x @ fit.maximum.parameters, fit.maximum.unbounded != 0
     if not infinite.any():
         return values
     # The variance is vast in the directions in which the likelihood is flat, and only in those.
     part, variance = x[:, infinite], fit.model_variance[np.ix_(infinite, infinite)]
-    flat = np.sum(part @ variance * part, axis=1) > 1e-6 * (part**2 @ np.diag(variance))
-    step = (fit.model_variance @ fit.maximum.at.score)[infinite]
-    drift = part @ step
-    limit = np.where(np.abs(drift) > 1e-3 * np.abs(part * step).sum(axis=1), np.inf, np.nan)
-    return np.where(flat, np.copysign(limit, drift), values)
+    spread = np.sum(part @ variance * part, axis=1)
+    flat = spread > 1e-6 * (part**2 @ np.diag(variance))
+    pulls = part * fit.maximum.unbounded[infinite] * np.sqrt(np.diag(variance))
+    drift, agree = pulls.sum(axis=1), (pulls >= 0).all(axis=1) | (pulls <= 0).all(axis=1)
+    # Coefficients that run off along one line keep their ratio, so opposite pulls have a winner.
+    in_step = np.abs(drift**2 - spread) < 1e-3 * spread
+    return np.where(flat, np.copysign(np.where(agree | in_step, np.inf, np.nan), drift), values)
 
 
 def hazard_ratio(

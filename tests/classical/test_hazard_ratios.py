@@ -108,3 +108,28 @@ def test_each_finite_end_of_a_profile_interval_is_just_rejected(ties, reference,
         for end in ends[(ends > 0) & (ends < np.inf)]:
             held = veteran(f"{others} + offset({np.log(end):.17g} * {name})", coded, ties=ties)
             assert_close(2 * (fit.loglik - held.loglik), 2.705543454095, rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:The Cox estimate is infinite")
+@pytest.mark.parametrize("rows", [40, 300, 3000])
+@pytest.mark.parametrize("first", [1, 2, 3])
+def test_a_group_that_dies_first_has_an_infinite_ratio(rows, first):
+    data = bc.simulate(rows, {"age": 0.3}, seed=rows + first)
+    data["doomed"] = (data["time"].rank() <= first) * 1
+    fit = bc.coxph("Surv(time, event) ~ age + doomed", data)
+    table = fit.hazard_ratio({"doomed": [1, 0]}, {"doomed": [0, 1]})
+    assert table["hr"].tolist() == [np.inf, 0]
+    assert (fit.linear_predictor()[data["doomed"] == 1] == np.inf).all()
+
+
+@pytest.mark.filterwarnings("ignore:The Cox estimate is infinite")
+def test_opposite_infinities_have_a_winner_only_if_they_run_off_together():
+    data = bc.simulate(60, {"x": 0.3}, seed=1).assign(arm=["a", "b", "c"] * 20)
+    unrelated = bc.coxph("Surv(time, arm == 'a') ~ factor(arm)", data)
+    assert unrelated.hazard_ratio({"arm": "b"}, {"arm": "c"})["hr"].isna().all()
+
+    # Only rows with u > x are spared, so u's effect falls and x's rises without limit, in step.
+    data["u"] = data["x"] + (data["arm"] == "b")
+    together = bc.coxph("Surv(time, u == x) ~ u + x", data)
+    table = together.hazard_ratio({"u": [2, 1], "x": [1, 2]}, {"u": 0, "x": 0})
+    assert table["hr"].tolist() == [0, np.inf]

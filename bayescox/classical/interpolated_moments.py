@@ -7,9 +7,9 @@ sum, over the nodes, of sums in which each row keeps one risk throughout.
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -25,9 +25,9 @@ _WINDOW = 6.0
 _MANY_PIECES, _PIECES_PER_ROW = 200_000, 30
 
 
-def pays(risk_data: RiskData) -> bool:
+def pays(risk_data: Iterable[Episodes]) -> TypeGuard[RiskData]:
     """Whether interpolation is quicker than going through the blocks of `risk_data`."""
-    if not _columns(risk_data, "log", "linear").any():
+    if not (isinstance(risk_data, RiskData) and _columns(risk_data, "log", "linear").any()):
         return False
     return risk_data.pieces.sum() > max(_MANY_PIECES, _PIECES_PER_ROW * len(risk_data.sets.row))
 

@@ -1,6 +1,7 @@
 """The test that a stratified model's hazard ratios are the same in every stratum."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,10 @@ import pandas as pd
 from bayescox.classical.cox_fit import CoxFit
 from bayescox.classical.episodes import Episodes
 from bayescox.classical.inference import chi_square_table
-from bayescox.classical.newton import Evaluation, maximise
-from bayescox.classical.ties import evaluate
+from bayescox.classical.newton import Evaluation, Maximum, maximise
+from bayescox.classical.restricted import restricted_logliks
+from bayescox.classical.ties import evaluate, slopes
+from bayescox.data.encoding import MAX_COEFFICIENTS
 
 _ALIASED = 1e-9
 
@@ -25,8 +28,7 @@ def no_interaction_test(fit: CoxFit, level_of: np.ndarray) -> pd.DataFrame:
         return chi_square_table({}, "term")
     by_level = _ByLevel(fit, level_of)
     tested = {term.term.name: np.arange(p)[term.coefficients] for term in design.encoding.terms}
-    tests = {name: by_level.test(columns) for name, columns in tested.items()}
-    tests["GLOBAL"] = by_level.test(np.arange(p)) if len(tests) > 1 else next(iter(tests.values()))
+    tests = dict(zip([*tested, "GLOBAL"], by_level.tests(list(tested.values())), strict=True))
     return chi_square_table(tests, "term")
 
 
@@ -50,31 +52,66 @@ class _ByLevel:
     def _evaluate(self, level: int, beta: np.ndarray) -> Evaluation:
         return evaluate(self._kept.get(level) or self._cut(level), self._fit.ties, beta)
 
-    def test(self, columns: np.ndarray) -> tuple[float, int]:
-        """The statistic and its degrees of freedom, for freeing these coefficients."""
-        fit, p, count = self._fit, len(self._fit.design.names), len(self._levels)
-        # Matrix l takes the common coefficients, and every level's departures, to those of level l.
-        departures = np.kron(np.eye(count), np.eye(p)[:, columns]).reshape(count, p, -1)
-        maps = np.concatenate([np.tile(np.eye(p), (count, 1, 1)), departures], axis=2)
+    def tests(self, terms: list[np.ndarray]) -> list[tuple[float, int]]:
+        """The statistic and degrees of freedom for freeing each term's coefficients, then all."""
+        fit, p = self._fit, len(self._fit.design.names)
+        freed = [self._estimable(columns) for columns in terms]
+        every = self._estimable(np.arange(p))
+        best = self._maximum(every)
+        logliks = np.full(len(terms), best.at.loglik if len(terms) == 1 else np.nan)
+        if len(terms) > 1 and self._kept and len(every) <= MAX_COEFFICIENTS:
+            within = np.array([np.isin(own, every).all() for own in freed])
+            marks = np.array([np.isin(every, own) for own in freed])[within]
+            logliks[within] = restricted_logliks(partial(self._slopes, every), best, marks)
+        for k in np.flatnonzero(np.isnan(logliks)):
+            logliks[k] = self._maximum(freed[k]).at.loglik
+        found = zip([*logliks, best.at.loglik], [*freed, every], strict=True)
+        return [
+            (max(2 * (top - fit.loglik), 0) * (len(own) > p), len(own) - p) for top, own in found
+        ]
+
+    def _maps(self, places: np.ndarray) -> np.ndarray:
+        """Matrix l takes the parameters at these places to the coefficients of level l.
+
+        The parameters are the common coefficients, and then each level's departures from them.
+        """
+        p = len(self._fit.design.names)
+        owner, column = np.divmod(places, p)
+        acts = (owner == 0) | (owner == 1 + np.arange(len(self._levels))[:, None])
+        return np.eye(p)[:, column] * acts[:, None]
+
+    def _sizes(self, places: np.ndarray) -> np.ndarray:
+        return np.diag(self._fit.null.information).take(places, mode="wrap")
+
+    def _estimable(self, columns: np.ndarray) -> np.ndarray:
+        """The places of the common coefficients, and of the departures that these can have."""
+        p = len(self._fit.design.names)
+        places = np.append(np.arange(p), p * (1 + np.arange(len(self._levels))[:, None]) + columns)
+        maps, size = self._maps(places), self._sizes(places)
         information = sum(m.T @ null @ m for m, null in zip(maps, self._null, strict=True))
-        size = np.diag(fit.null.information) @ maps.any(axis=0)
-        free = _estimable(information / np.sqrt(np.outer(size, size)), p)
-        if len(free) == p:
-            return 0.0, 0
-        maps = maps[:, :, free]
+        return places[_independent(information / np.sqrt(np.outer(size, size)), p)]
+
+    def _maximum(self, places: np.ndarray) -> Maximum:
+        fit, maps = self._fit, self._maps(places)
 
         def parts(values: np.ndarray) -> Iterable[Evaluation]:
             for level, matrix in zip(self._levels, maps, strict=True):
                 yield self._evaluate(level, matrix @ values).through(matrix)
 
-        start = np.zeros(len(free))
-        start[:p] = fit.maximum.parameters * (not fit.maximum.unbounded.any())
-        spread = np.sqrt(size[free] / fit.design.weights[fit.design.event].sum())
-        best = maximise(lambda values: Evaluation.total(parts(values)), start, spread)
-        return max(2 * (best.at.loglik - fit.loglik), 0), len(free) - p
+        start = np.zeros(len(places))
+        start[: len(fit.design.names)] = fit.maximum.parameters * (not fit.maximum.unbounded.any())
+        spread = np.sqrt(self._sizes(places) / fit.design.weights[fit.design.event].sum())
+        return maximise(lambda values: Evaluation.total(parts(values)), start, spread)
+
+    def _slopes(self, places: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        loglik, score = np.zeros(len(points)), np.zeros(points.shape)
+        for level, matrix in zip(self._levels, self._maps(places), strict=True):
+            own, by_coefficient = slopes(self._kept[level], self._fit.ties, points @ matrix.T)
+            loglik, score = loglik + own, score + by_coefficient @ matrix
+        return loglik, score
 
 
-def _estimable(information: np.ndarray, known: int) -> list[int]:
+def _independent(information: np.ndarray, known: int) -> list[int]:
     """The first `known` parameters, and the others that are not combinations of earlier ones."""
     left, kept = information.copy(), []
     for place in range(len(left)):

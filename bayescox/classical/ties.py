@@ -69,7 +69,7 @@ def moments(risk_data: Iterable[Episodes], ties: str, beta: np.ndarray) -> Itera
     A discrete fit takes Breslow's, as in R. A marginal fit takes Efron's, which approximate it.
     """
     efron = ties in ("efron", "marginal")
-    if isinstance(risk_data, RiskData) and interpolated_moments.pays(risk_data):
+    if interpolated_moments.pays(risk_data):
         yield interpolated_moments.InterpolatedMoments(risk_data, beta, efron)
     else:
         yield from (RiskMoments(episodes, beta, efron) for episodes in risk_data)
@@ -82,12 +82,14 @@ def evaluate(risk_data: Iterable[Episodes], ties: str, beta: np.ndarray) -> Eval
     return Evaluation.total(block.evaluation() for block in moments(risk_data, ties, beta))
 
 
-def shares_passes(risk_data: RiskData, ties: str) -> bool:
+def shares_passes(risk_data: Iterable[Episodes], ties: str) -> bool:
     """Whether `slopes` is quicker than evaluating each point in full."""
     return ties not in JOINT and not interpolated_moments.pays(risk_data)
 
 
-def slopes(risk_data: RiskData, ties: str, betas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def slopes(
+    risk_data: Iterable[Episodes], ties: str, betas: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The log likelihood and score at each row of `betas`, in two passes over the covariates."""
     if not shares_passes(risk_data, ties):
         each = [evaluate(risk_data, ties, beta) for beta in betas]

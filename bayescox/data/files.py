@@ -15,7 +15,6 @@ from bayescox.errors import DataError, OptionError, check_choice
 DECIMAL_MARKS = (".", ",")
 # A table of numbers has too few words to tell one single-byte code page from another.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_BLOCK = 2**18
 _OTHER_FORMATS = {
     "an R": (".rds", ".rda", ".rdata"),
     "an Arrow": (".feather", ".arrow"),
@@ -82,7 +81,7 @@ def read_numbered_rows(
         if suffix in suffixes:
             raise DataError(f"{file} is {kind} file, which cannot be read. Save the table as CSV.")
     is_text = suffix not in workbooks.KINDS | typed_files.KINDS
-    content = io.BytesIO(_read_utf8(file)) if is_text else read_bytes(file)
+    content = io.BytesIO(read_text(file).encode()) if is_text else read_bytes(file)
     try:
         if isinstance(content, io.BytesIO):
             return read_delimited(content, decimal)
@@ -110,17 +109,9 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     """The text of a file that a user names."""
-    return _read_utf8(path).decode()
-
-
-def _read_utf8(path: Path) -> bytes:
     raw = read_bytes(path)
-    # Beyond the start, plain ASCII says nothing of the encoding, and is most of a large file.
-    blocks = (raw[low : low + _BLOCK] for low in range(_BLOCK, len(raw), _BLOCK))
-    telling = raw[:_BLOCK] + b"".join(b for b in blocks if not b.isascii() or b"\0" in b)
-    found = chardet.detect(telling, max_bytes=len(telling) + 1, include_encodings=_ENCODINGS)
+    found = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)
     try:
-        unchanged = telling.decode(encoding := found["encoding"] or "").encode() == telling
-        return raw if unchanged else raw.decode(encoding).encode()
+        return raw.decode(found["encoding"] or "")
     except (LookupError, UnicodeError):
         raise DataError(f"{path} is not a text file. Save it as text, in UTF-8.") from None

@@ -45,14 +45,14 @@ def _over_time(
     functions = design.encoding.time_functions(design.stop[design.event])
     typical = counts @ functions
     lead = np.concatenate(
-        [np.repeat(_leads(term), len(term.term.form.suffixes)) for term in design.encoding.terms]
+        [np.repeat(term.leads, len(term.term.form.suffixes)) for term in design.encoding.terms]
     )
     # Row j of `average` gives the effect of column j at a typical event time.
     average = (np.arange(len(lead))[:, None] == lead) * typical
     combination, unit = identity + loading[lead] @ average, unit[lead]
     for term in design.encoding.terms:
         if term.term.form.kind in ("log", "linear"):
-            level = np.array(_leads(term))
+            level = np.array(term.leads)
             combination[level, level + 1] = typical[level + 1]
             combination[level + 1] = identity[level + 1]
             unit[level + 1] *= np.sqrt(counts @ (functions - typical)[:, level + 1] ** 2)
@@ -81,8 +81,8 @@ def _regress_on_lower_terms(design: Design, sets: RiskSets) -> tuple[np.ndarray,
     terms = sorted(design.encoding.terms, key=_complexity)
     for place, term in enumerate(terms):
         below = [other for other in terms[:place] if other.term.columns <= term.term.columns]
-        lower = [j for other in below for j in _leads(other)]
-        for j in _leads(term):
+        lower = [j for other in below for j in other.leads]
+        for j in term.leads:
             residual, variance = design.x[:, j], covariance[j, j]
             if lower:
                 slopes = inverse(covariance[np.ix_(lower, lower)]) @ covariance[lower, j]
@@ -95,11 +95,6 @@ def _regress_on_lower_terms(design: Design, sets: RiskSets) -> tuple[np.ndarray,
             if term.term.variables[0].function == "poly":
                 lower = [*lower, j]
     return loading - np.eye(p), unit, is_contrast
-
-
-def _leads(term: EncodedTerm) -> range:
-    """The first coefficient of each of a term's columns."""
-    return range(term.coefficients.start, term.coefficients.stop, len(term.term.form.suffixes))
 
 
 def _complexity(term: EncodedTerm) -> tuple[int, int, list[str]]:

@@ -37,7 +37,7 @@ def residuals(fit: "BayesFit", kind: str, by_subject: bool, level: float) -> pd.
     if by_subject:
         if design.subject is None:
             raise OptionError("by_subject=True needs a fit with id=.")
-        unit, index = design.subject, pd.Index(design.frame[design.id_column].drop_duplicates())
+        unit, index = design.subject, design.subject_labels
     hazards = fit.hazards.for_rows(design.n)
     integrals, (start, stop) = (
         Integrals(hazards),

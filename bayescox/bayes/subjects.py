@@ -30,7 +30,7 @@ class Subjects(NamedTuple):
                 )
             return cls(np.arange(cohort.n), cohort.frame.index, weights)
         _, first = np.unique(cohort.subject, return_index=True)
-        labels = pd.Index(cohort.frame[cohort.id_column].iloc[first])
+        labels = cohort.subject_labels
         if (changes := weights != weights[first][cohort.subject]).any():
             raise DataError(
                 f"The weights in {cohort.weights_column!r} change between the rows of "

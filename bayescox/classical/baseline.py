@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayescox.data.design import Design
+from bayescox.data.prediction_times import thin_times
 from bayescox.display import Block, Printable
 from bayescox.errors import OptionError, check_choice
 
@@ -31,13 +32,16 @@ class BaselineHazard(Printable):
     offset: float
 
     def _describe(self) -> tuple[str, Sequence[Block]]:
-        values = [f"{name} = {value:.6g}" for name, value in self.covariates.items()]
-        values += [f"offset = {self.offset:.6g}"] * (self.offset != 0)
-        facts = {"At": ", ".join(values) or "no covariates", "Times": f"{len(self.table):,}"}
-        rows = np.linspace(0, len(self.table) - 1, min(len(self.table), _SHOWN_ROWS)).astype(int)
+        facts = {"At": spell_values(self.covariates, self.offset), "Times": f"{len(self.table):,}"}
+        rows = thin_times(np.arange(len(self.table)), _SHOWN_ROWS)
         note = "Some rows are shown; .table has all." * (len(self.table) > _SHOWN_ROWS)
         shown = self.table.iloc[rows].reset_index(drop=True)
         return "Baseline cumulative hazard", [facts, shown, note]
+
+
+def spell_values(covariates: pd.Series, offset: float = 0) -> str:
+    values = [f"{name} = {value:.6g}" for name, value in covariates.items()]
+    return ", ".join(values + [f"offset = {offset:.6g}"] * (offset != 0)) or "no covariates"
 
 
 def reference_values(design: Design, at: Any) -> tuple[np.ndarray, float]:

@@ -18,11 +18,7 @@ def correlations(design: Design) -> pd.DataFrame:
     >>> print(f"{correlations(fit.design).loc['age', 'karno']:.2f}")
     -0.09
     """
-    places = {
-        label: term.coefficients.start + column * len(term.term.form.suffixes)
-        for term in design.encoding.terms
-        for column, label in enumerate(term.labels)
-    }
+    places = {k: j for t in design.encoding.terms for k, j in zip(t.labels, t.leads, strict=True)}
     x = design.x[:, list(places.values())]
     covariance = np.atleast_2d(np.cov(x, rowvar=False, aweights=design.weights))
     spread = np.sqrt(np.diag(covariance))

@@ -24,6 +24,7 @@ from bayescox.classical.episodes import RiskData
 from bayescox.classical.hazard_curve import HazardCurve
 from bayescox.classical.inference import (
     chi_square_table,
+    criteria,
     quadratic_form,
     wald_table,
     with_infinities,
@@ -105,12 +106,12 @@ class CoxFit(Fitted, Printable):
     @property
     def aic(self) -> float:
         """Akaike's criterion: `-2 loglik` plus twice the number of coefficients."""
-        return self.maximum.criterion(2)
+        return criteria(self.loglik, len(self.maximum.parameters), self.n_events)[0]
 
     @property
     def bic(self) -> float:
         """Schwarz's criterion, with the number of events as the sample size."""
-        return self.maximum.criterion(np.log(self.n_events))
+        return criteria(self.loglik, len(self.maximum.parameters), self.n_events)[1]
 
     @property
     def tests(self) -> pd.DataFrame:

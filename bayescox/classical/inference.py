@@ -29,6 +29,11 @@ def wald_table(coef: np.ndarray, se: np.ndarray, index: pd.Index, level: float) 
     return pd.DataFrame(values, index, _WALD_COLUMNS.copy(), copy=False)
 
 
+def criteria(loglik: float, parameters: int, events: int) -> tuple[float, float]:
+    """AIC and BIC: `-2 loglik`, plus 2 or else log(events) for each parameter."""
+    return float(2 * parameters - 2 * loglik), float(np.log(events) * parameters - 2 * loglik)
+
+
 def with_infinities(variance: np.ndarray, infinite: np.ndarray) -> np.ndarray:
     """The matrix with infinite variances, and missing covariances, for `infinite` estimates."""
     variance = np.where(infinite | infinite[:, None], np.nan, variance)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayescox.classical.baseline import reference_values
+from bayescox.classical.baseline import reference_values, spell_values
 from bayescox.classical.cox import coxph
 from bayescox.classical.cox_fit import CoxFit
 from bayescox.classical.curves import KaplanMeier
@@ -59,8 +59,7 @@ class LogLog(Printable):
     def _describe(self) -> tuple[str, Sequence[Block]]:
         facts = self.cohort.facts()
         if self.covariates is not None:
-            values = [f"{name} = {value:.6g}" for name, value in self.covariates.items()]
-            facts["At"] = ", ".join(values) or "no covariates"
+            facts["At"] = spell_values(self.covariates)
         blocks: list[Block] = [facts]
         if len(distances := self.distances()):
             blocks.append(

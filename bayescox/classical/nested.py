@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayescox.classical.cox_fit import CoxFit
-from bayescox.classical.inference import chi_square_p, chi_square_table, quadratic_form
+from bayescox.classical.inference import chi_square_p, chi_square_table, criteria, quadratic_form
 from bayescox.classical.nesting import check_comparable, check_nested, right_side
 from bayescox.classical.parametric_fit import ParametricFit
 from bayescox.classical.submodels import Fit, Model, maximum_of, quick_logliks
@@ -42,8 +42,7 @@ class Merit(NamedTuple):
 
     @classmethod
     def _penalised(cls, fit: Fit, parameters: int, loglik: float) -> "Merit":
-        aic, bic = (float(each * parameters - 2 * loglik) for each in (2, np.log(fit.n_events)))
-        return cls(parameters, loglik, aic, bic)
+        return cls(parameters, loglik, *criteria(loglik, parameters, fit.n_events))
 
     def against(self, other: "Merit") -> tuple[float, int, float]:
         """The likelihood-ratio test of the smaller within the larger: chisq, df and p."""

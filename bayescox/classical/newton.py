@@ -94,10 +94,6 @@ class Maximum:
         """The parameters, with infinities where the likelihood has no finite maximum."""
         return np.where(self.unbounded == 0, self.parameters, np.copysign(np.inf, self.unbounded))
 
-    def criterion(self, penalty: float) -> float:
-        """`-2 loglik` plus a penalty for each parameter: 2 for AIC, and log(events) for BIC."""
-        return float(penalty * len(self.parameters) - 2 * self.at.loglik)
-
 
 def inverse(information: np.ndarray) -> np.ndarray:
     """The inverse of an information matrix, whatever the units of its parameters.

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayescox.classical.inference import (
     chi_square_table,
+    criteria,
     normal_quantile,
     quadratic_form,
     wald_table,
@@ -78,12 +79,12 @@ class ParametricFit(Fitted, Printable):
     @property
     def aic(self) -> float:
         """Akaike's criterion: `-2 loglik` plus twice the number of parameters."""
-        return self.maximum.criterion(2)
+        return criteria(self.loglik, len(self.maximum.parameters), self.n_events)[0]
 
     @property
     def bic(self) -> float:
         """Schwarz's criterion, with the number of events as the sample size."""
-        return self.maximum.criterion(np.log(self.n_events))
+        return criteria(self.loglik, len(self.maximum.parameters), self.n_events)[1]
 
     @property
     def tests(self) -> pd.DataFrame:

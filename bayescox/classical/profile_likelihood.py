@@ -1,5 +1,6 @@
 """Intervals that invert the likelihood-ratio test (Venzon and Moolgavkar 1988)."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -8,9 +9,9 @@ import pandas as pd
 
 from bayescox.classical import ties
 from bayescox.classical.inference import normal_quantile
-from bayescox.classical.newton import Evaluation, maximise
+from bayescox.classical.newton import Evaluation, inverse, maximise
 from bayescox.classical.restricted import MAX_PASSES, TOGETHER, correct_variance
-from bayescox.errors import DataError, OptionError, check_choice
+from bayescox.errors import DataError, OptionError, check_choice, listing, warn
 
 if TYPE_CHECKING:
     from bayescox.classical.cox_fit import CoxFit
@@ -19,6 +20,12 @@ if TYPE_CHECKING:
 _CONVERGED = 1e-5
 # A hazard ratio per standard deviation beyond exp(_FARTHEST) counts as infinite.
 _FARTHEST = 64
+# In log likelihood: how far from the floor, and from the best for the others, an end may be.
+_SLACK = 1e-5
+_OVERFLOW = (
+    "The profile likelihood overflows: the covariates all but fix the order of events. bc.fit "
+    "gives a finite posterior."
+)
 
 
 def profile_intervals(fit: "CoxFit", coefficients: Any, level: float) -> pd.DataFrame:
@@ -42,7 +49,10 @@ def profile_intervals(fit: "CoxFit", coefficients: Any, level: float) -> pd.Data
             part = slice(low, low + TOGETHER)
             ends[part] = _quadratic_ends(fit, each[part], sides[part], floor)
         for k in np.flatnonzero(np.isnan(ends)):
-            ends[k] = ProfileSearch(fit, each[k], floor).end(sides[k])
+            with suppress(DataError):
+                ends[k] = ProfileSearch(fit, each[k], floor).end(sides[k])
+    if len(lost := names[each[np.isnan(ends)]].unique()):
+        warn(f"An end of the interval is missing for {listing(lost)}. {_OVERFLOW}")
     coef = fit.maximum.estimate[places]
     with np.errstate(over="ignore"):
         values = np.column_stack([coef, np.exp(coef), np.exp(ends).reshape(-1, 2)])
@@ -113,11 +123,19 @@ class ProfileSearch:
                     return side * np.inf
                 inside, step = outside, 2 * step
         if height(inside) < 0:
-            raise self._overflow()
-        return float(optimize.brentq(height, inside, outside, xtol=1e-10 * unit))
+            raise DataError(_OVERFLOW)
+        end = float(optimize.brentq(height, inside, outside, xtol=1e-10 * unit))
+        # A climb that overflow cut short is too low, and would make the interval too narrow.
+        at = self._best(end)
+        if not abs(at.loglik - self.floor) + at.score @ inverse(at.information) @ at.score < _SLACK:
+            raise DataError(_OVERFLOW)
+        return end
 
     def height(self, value: float) -> float:
         """The best log likelihood with this coefficient held at `value`, less the floor."""
+        return self._best(value).loglik - self.floor
+
+    def _best(self, value: float) -> Evaluation:
         spread = self.fit.spread
         free = np.arange(len(spread)) != self.place
 
@@ -127,17 +145,13 @@ class ProfileSearch:
 
         # From zero, one outlier can swamp every risk set and leave Newton's method no curvature.
         starts, best = [np.zeros(len(spread) - 1)], self.fit.maximum
-        if not best.unbounded.any():
+        if best.unbounded.any():
+            starts.append(best.parameters[free])
+        else:
             along, shift = self.fit.model_variance[self.place], value - best.parameters[self.place]
             starts.append((best.parameters + along * shift / along[self.place])[free])
         tried = [(start, at) for start in starts if (at := held(start)).is_finite]
         if not tried:
-            raise self._overflow()
+            raise DataError(_OVERFLOW)
         start, at = max(tried, key=lambda pair: pair[1].loglik)
-        return maximise(held, start, spread[free], at).at.loglik - self.floor
-
-    def _overflow(self) -> DataError:
-        return DataError(
-            f"The profile likelihood of {self.fit.design.names[self.place]!r} overflows: the "
-            "covariates all but fix the order of events. bc.fit gives a finite posterior."
-        )
+        return maximise(held, start, spread[free], at).at

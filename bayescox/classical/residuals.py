@@ -47,7 +47,7 @@ def residuals(fit: "CoxFit", kind: str, by_subject: bool) -> pd.Series | pd.Data
         check_has_scores(fit, f"residuals({kind!r})")
         parts = [_BY_COEFFICIENT[kind](fit)]
     if by_subject and design.subject is not None:
-        index = pd.Index(design.frame[design.id_column].drop_duplicates())
+        index = design.subject_labels
         parts = [sum_by(design.subject, part, design.n_subjects) for part in parts]
     if kind in FROM_COUNTS:
         return pd.Series(FROM_COUNTS[kind](*parts), index, name=kind, copy=False)

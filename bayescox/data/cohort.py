@@ -80,6 +80,11 @@ class Cohort:
         return self.n if self.subject is None else int(self.subject.max()) + 1
 
     @property
+    def subject_labels(self) -> pd.Index:
+        """The value of `id` for each code of `subject`."""
+        return pd.Index(self.frame[self.id_column].drop_duplicates())
+
+    @property
     def source_rows(self) -> np.ndarray:
         """The position of each row in the user's table, whose index may have duplicates."""
         return np.delete(np.arange(self.n + self.dropped.rows), self.dropped.positions)

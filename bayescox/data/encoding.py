@@ -50,6 +50,11 @@ class EncodedTerm:
     def names(self) -> list[str]:
         return [label + suffix for label in self.labels for suffix in self.term.form.suffixes]
 
+    @property
+    def leads(self) -> range:
+        """The first coefficient of each of its columns."""
+        return range(self.coefficients.start, self.coefficients.stop, len(self.term.form.suffixes))
+
 
 @dataclass(frozen=True, eq=False)
 class Encoding:

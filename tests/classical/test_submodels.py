@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import optimize
 
 import bayescox as bc
 from bayescox.classical.cox import fit_cox
 from bayescox.classical.nested import Merit
 from bayescox.classical.parametric import fit_parametric
-from bayescox.classical.profile_likelihood import ProfileSearch
 from bayescox.classical.submodels import design_of, quick_logliks
 from bayescox.data.design import build_design
 
@@ -73,12 +73,40 @@ def test_many_terms_are_dropped_in_several_batches():
         assert found == pytest.approx([own.loglik, own.aic, own.bic], abs=1e-8, rel=0)
 
 
+def highest_loglik(fit, place, value):
+    """By a general optimiser, on sums of exponentials that cannot overflow. No times are tied."""
+    design = fit.design
+    at_risk = design.stop >= design.stop[design.event, None]
+    others = np.delete(design.x, place, axis=1)
+
+    def loss(beta):
+        log_risk = others @ beta + value * design.x[:, place]
+        totals = np.logaddexp.reduce(np.where(at_risk, log_risk, -np.inf), axis=1)
+        return totals.sum() - log_risk[design.event].sum()
+
+    starts = (np.zeros(2), np.delete(fit.maximum.parameters, place))
+    return -min(optimize.minimize(loss, start).fun for start in starts)
+
+
+@pytest.mark.filterwarnings("ignore:An end of the interval is missing")
 @pytest.mark.parametrize("seed", range(24))
 def test_profile_intervals_end_at_the_floor_even_with_outliers(seed):
     fit = fit_cox(awkward(seed))
     with np.errstate(divide="ignore"):
         ends = np.log(fit.profile_intervals()[["lower", "upper"]].to_numpy())
+    assert fit.cautions or np.isfinite(ends).all()
     for place, side in np.argwhere(np.isfinite(ends)):
-        search = ProfileSearch(fit, place, fit.loglik - 3.841458820694124 / 2)
-        with np.errstate(all="ignore"):
-            assert search.height(ends[place, side]) == pytest.approx(0, abs=1e-6)
+        drop = fit.loglik - highest_loglik(fit, place, ends[place, side])
+        assert drop == pytest.approx(3.841458820694124 / 2, abs=1e-6)
+
+
+def test_an_end_that_overflow_hides_is_missing_and_not_too_near():
+    # The effects of b and c can outgrow any effect of a, so no value of it is rejected.
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"a": rng.standard_t(1, 15), "c": rng.normal(size=15), "event": True})
+    data["b"] = rng.normal(size=15)
+    data["time"] = (data["b"] + data["c"] / 3).rank()
+    fit = fit_cox(build_design("Surv(time, event) ~ a + b + c", data))
+    with pytest.warns(bc.BayesCoxWarning, match="An end of the interval is missing for 'a'"):
+        ends = fit.profile_intervals("a")
+    assert not any(0 < ends[side].item() < np.inf for side in ("lower", "upper"))

@@ -11,7 +11,6 @@ from bayescox.bayes.orthogonal import orthogonalise
 from bayescox.bayes.priors import Family, Prior
 from bayescox.classical.cox_fit import CoxFit
 from bayescox.data.design import Design
-from bayescox.data.formula import Term
 from bayescox.errors import PriorError, suggestion
 
 DEFAULT_SPREAD = 2.5
@@ -121,11 +120,7 @@ def match_priors(design: Design, given: Priors) -> dict[str, Prior]:
     if not isinstance(given, Mapping) or not all(isinstance(p, Prior) for p in given.values()):
         raise PriorError('priors must be a dict such as {"age": bc.Prior("Normal", sigma=0.1)}.')
     single = [*design.names, *others]
-    by_term = {
-        spelling: term.names
-        for term in terms
-        for spelling in (term.term.name, term.term.text, Term(term.term.variables).text)
-    }
+    by_term = {spelling: term.names for term in terms for spelling in term.term.spellings}
     chosen: dict[str, Prior] = {}
     for name, prior in given.items():
         # Spaces are forgiven, unless they are all that tells two names apart.

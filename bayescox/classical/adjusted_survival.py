@@ -43,15 +43,11 @@ def adjusted_survival(
     """The population's mean predicted survival, were everyone given each value of `by`."""
     design, settings = fit.design, covariate_settings(fit.design, by)
     frame, counts = population_rows(design, newdata, set(settings[0]), weights)
-    # A mean over strata is known only as long as each of them is followed.
-    last, given = last_follow_up(design), one_given(given)
-    shortest = np.zeros(len(settings), dtype=np.int64)
-    for place, setting in enumerate(settings if design.formula.strata else []):
-        stratum = profiles_under(design, frame, setting).stratum
-        shortest[place] = stratum[last[stratum].argmin()]
-    if times is None:
-        times = default_times(fit, given, np.inf if extrapolate else last[shortest].min())
-    times, share, curve = as_times(times), counts / counts.sum(), fit.hazard_curve
+    strata = [np.zeros(1, dtype=np.int64)] * len(settings)
+    if design.formula.strata:
+        strata = [profiles_under(design, frame, setting).stratum for setting in settings]
+    given, share, curve = one_given(given), counts / counts.sum(), fit.hazard_curve
+    times, missing = times_of_means(fit, strata, times, given, extrapolate)
     with np.errstate(over="ignore", invalid="ignore"):
         parts = [
             _mean_survival(curve, profiles_under(design, frame, setting), share, given, times)
@@ -60,7 +56,7 @@ def adjusted_survival(
     mean, se = np.stack(parts, axis=1)
     mean = np.clip(mean, np.finfo(float).tiny, 1)
     estimates = with_limits(fit, -np.log(mean), se / mean, level, interval)
-    estimates[:, beyond_follow_up(design, shortest, times, extrapolate)] = np.nan
+    estimates[:, missing] = np.nan
     return survival_table(setting_labels(settings), times, estimates, name="group")
 
 
@@ -103,7 +99,7 @@ def setting_labels(settings: list[dict[str, Any]]) -> pd.Index:
 
 
 def population_rows(
-    design: Design, newdata: Any, fixed: set[str], weights: Any = None
+    design: Design, newdata: Any, fixed: set[str], weights: Any
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The rows to average over, and their weights: for `newdata`, its column `weights`."""
     if weights is not None and (newdata is None or not isinstance(weights, str)):
@@ -139,11 +135,22 @@ def _read_weights(table: Any, column: str) -> np.ndarray:
     return weights
 
 
-def default_times(fit: "CoxFit", given: float, last: float) -> np.ndarray:
-    """Zero or `given`, and the later event times up to `last`, thinned if they are many."""
-    times = np.unique(fit.risk_data.sets.time)
-    times = times[(given < times) & (times <= last)]
-    return np.union1d(max(given, 0), thin_times(times, MAX_DEFAULT_TIMES))
+def times_of_means(
+    fit: "CoxFit", strata: list[np.ndarray], times: Any, given: float, extrapolate: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The times of mean curves over rows of these `strata`, and where each curve is missing.
+
+    A mean is known only as long as each of its strata is followed. The default times are zero or
+    `given`, and the later event times, thinned if they are many.
+    """
+    last = last_follow_up(fit.design)
+    shortest = np.array([own[last[own].argmin()] for own in strata])
+    if times is None:
+        events, end = np.unique(fit.risk_data.sets.time), last[shortest].min()
+        events = events[(given < events) & ((events <= end) | bool(extrapolate))]
+        times = np.union1d(max(given, 0), thin_times(events, MAX_DEFAULT_TIMES))
+    times = as_times(times)
+    return times, beyond_follow_up(fit.design, shortest, times, extrapolate)
 
 
 def _mean_survival(

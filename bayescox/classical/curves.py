@@ -13,9 +13,9 @@ from bayescox.classical.grouped import GroupCounts
 from bayescox.classical.inference import normal_quantile
 from bayescox.classical.jackknife import jackknife_variance
 from bayescox.data.outcome import TIME_TOLERANCE
-from bayescox.data.prediction_times import as_times, one_given
+from bayescox.data.prediction_times import as_shares, as_times, one_given
 from bayescox.display import Block, Printable, format_level
-from bayescox.errors import OptionError, listing, warn
+from bayescox.errors import listing, warn
 
 SURVIVAL_INTERVALS = ("log", "log-log", "plain")
 HAZARD_INTERVALS = ("log", "plain")
@@ -182,10 +182,7 @@ class KaplanMeier(_Curves):
         Crowley 1982). Where a curve runs exactly along the line before it falls again, the middle
         of that step counts.
         """
-        shares = np.atleast_1d(quantiles)
-        numeric = shares.dtype.kind == "f" and shares.ndim == 1
-        if not (numeric and len(shares) and ((shares > 0) & (shares < 1)).all()):
-            raise OptionError(f"quantiles must be between 0 and 1, not {quantiles!r}.")
+        shares = as_shares(quantiles)
         table = pd.DataFrame(self._crossings(1 - shares), columns=["time", "lower", "upper"])
         group = table.index // len(shares)
         table.insert(0, "group", pd.Categorical.from_codes(group, dtype=self.counts.groups.dtype))

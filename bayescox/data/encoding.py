@@ -81,6 +81,11 @@ class Encoding:
         suffixes = [s for t in self.terms for _ in t.labels for s in t.term.form.suffixes]
         return np.array([suffix != "" for suffix in suffixes], dtype=bool)
 
+    def is_basis(self, term: Term) -> bool:
+        """Whether a term has a spline or a polynomial, whose coefficients mean nothing apart."""
+        codings = (self.codings[variable] for variable in term.variables)
+        return any(coding.levels is None and len(coding.labels) > 1 for coding in codings)
+
     def time_functions(self, times: np.ndarray) -> np.ndarray:
         """What multiplies each coefficient (columns) at each time (rows)."""
         blocks = [np.tile(t.term.form.functions(times), len(t.labels)) for t in self.terms]

@@ -53,6 +53,11 @@ class Term:
     def columns(self) -> frozenset[str]:
         return frozenset(column for variable in self.variables for column in variable.columns)
 
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        """What a user may call it: its name, or its text with or without any `tv()`."""
+        return self.name, self.text, Term(self.variables).text
+
     def is_within(self, other: "Term") -> bool:
         """Whether `other` is an interaction that has this term as a part."""
         return set(self.variables) < set(other.variables)
@@ -93,7 +98,7 @@ class Formula:
     def term(self, name: str) -> Term:
         """The term with this name or spelling."""
         for term in self.terms:
-            if str(name).replace(" ", "") in (s.replace(" ", "") for s in (term.name, term.text)):
+            if str(name).replace(" ", "") in (s.replace(" ", "") for s in term.spellings):
                 return term
         names = [term.name for term in self.terms]
         raise FormulaError(f"The formula has no term {name!r}. {suggestion(name, names)}")

@@ -1,5 +1,6 @@
 """The times that a prediction asks for, checked against the follow-up behind the fit."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,15 @@ def as_times(times: Any, option: str = "times") -> np.ndarray:
             f"{option} must be finite and not negative, but has {listing(values[faulty])}."
         )
     return values
+
+
+def as_shares(quantiles: Any) -> np.ndarray:
+    """One quantile or several as an array, in the order given."""
+    with suppress(OptionError):
+        shares = as_times(quantiles)
+        if ((shares > 0) & (shares < 1)).all():
+            return shares
+    raise OptionError(f"quantiles must be between 0 and 1, such as 0.5, not {quantiles!r}.")
 
 
 def as_given(given: Any, rows: int) -> np.ndarray:

@@ -56,7 +56,7 @@ def spell_probability(p: float) -> str:
 def _main_result(result: "StudyResult", term: EncodedTerm, coefficient: str) -> str:
     design, level = result.fit.design, result.study.level
     summary = result.fit.summary(level)
-    if _is_basis(design, term):
+    if design.encoding.is_basis(term.term):
         return (
             f"The effect of {term.term.name!r} is a curve, whose coefficients have no meaning one "
             "by one. bc.plot.shape draws it."
@@ -82,11 +82,6 @@ def _main_result(result: "StudyResult", term: EncodedTerm, coefficient: str) -> 
     adjusted += [part.label for part in design.formula.strata]
     sentences.append(f"This allows for {listing(adjusted)}." if adjusted else "")
     return " ".join(filter(None, sentences))
-
-
-def _is_basis(design: Design, term: EncodedTerm) -> bool:
-    codings = [design.encoding.codings[variable] for variable in term.term.variables]
-    return any(coding.levels is None and len(coding.labels) > 1 for coding in codings)
 
 
 def _contrast(design: Design, term: EncodedTerm, name: str) -> str:
@@ -156,7 +151,7 @@ def _stands_alone(design: Design, term: EncodedTerm) -> bool:
     """Whether each of a term's coefficients is a hazard ratio that can be read by itself."""
     shares = sum(bool(one.columns & term.term.columns) for one in design.formula.terms) > 1
     simple = len(term.term.variables) == 1 and tuple(term.names) == term.labels
-    return simple and not shares and not _is_basis(design, term)
+    return simple and not shares and not design.encoding.is_basis(term.term)
 
 
 def _is_indicator(design: Design, name: str) -> bool:

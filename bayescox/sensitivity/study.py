@@ -14,7 +14,6 @@ import pandas as pd
 from bayescox.bayes.bayes_fit import BayesFit, check_bayes_fit
 from bayescox.data.design import Design
 from bayescox.data.encoding import EncodedTerm
-from bayescox.data.formula import Term
 from bayescox.display import progress_bar
 from bayescox.errors import FormulaError, OptionError, check_level, listing, suggestion, warn
 from bayescox.sensitivity.outcomes import Outcome, tabulate
@@ -72,9 +71,8 @@ class Study:
     @property
     def is_part_of_curve(self) -> bool:
         """Whether the coefficient is one of a spline's, a polynomial's or a trend in time's."""
-        term, codings = self.term.term, self.fit.design.encoding.codings
-        bases = (codings[v].levels is None and len(codings[v].labels) > 1 for v in term.variables)
-        return term.form.kind in ("log", "linear") or any(bases)
+        term = self.term.term
+        return term.form.kind in ("log", "linear") or self.fit.design.encoding.is_basis(term)
 
     @property
     def skewness(self) -> np.ndarray:
@@ -203,7 +201,7 @@ def find_term(design: Design, name: str | None) -> tuple[EncodedTerm, str]:
     spellings |= {
         spelling.replace(" ", ""): (term, term.names[0])
         for term in terms
-        for spelling in (term.term.name, term.term.text, Term(term.term.variables).text)
+        for spelling in term.term.spellings
     }
     spellings |= {one.replace(" ", ""): (term, one) for term in terms for one in term.names}
     if (key := str(name).replace(" ", "")) not in spellings:

@@ -12,8 +12,8 @@ from bayescox.bayes.predictions.histories import Histories
 from bayescox.bayes.row_blocks import in_blocks
 from bayescox.classical.predictions import with_covariates
 from bayescox.data.design import Profiles
-from bayescox.data.prediction_times import as_times, check_prediction_size, first_entry
-from bayescox.errors import OptionError, listing, warn
+from bayescox.data.prediction_times import as_shares, as_times, check_prediction_size, first_entry
+from bayescox.errors import check_number, listing, warn
 
 if TYPE_CHECKING:
     from bayescox.bayes.predictions.methods import Predictions
@@ -94,7 +94,7 @@ def quantile_times(
     fit: "Predictions", people: Histories, quantiles: Any, extrapolate: bool, form: Form
 ) -> Answer:
     """The time by which each share of people like each of these has had the event."""
-    shares = _as_shares(quantiles, "quantiles", "a number or a list of numbers")
+    shares = as_shares(quantiles)
     check_prediction_size(len(people), shares)
     blocks = _crossings(fit, people, shares, np.zeros(len(people)), extrapolate, form)
     found = form.answer("time", {"row": people.labels, "quantile": shares}, blocks, _REACHED)
@@ -112,7 +112,7 @@ def time_left(
     newdata: Any,
 ) -> Answer:
     """One quantile, counted from each person's `origin`, in a table indexed as the people are."""
-    share = _as_shares([quantile], "quantile", "one number")
+    share = np.array([check_number("quantile", quantile, above=0, below=1)])
     blocks = (block[:, 0] for block in _crossings(fit, people, share, origin, extrapolate, form))
     found = form.answer(name, {"row": people.labels}, blocks, _REACHED)
     if form.as_draws:
@@ -120,16 +120,6 @@ def time_left(
     table = _finite(found, name).drop(columns="row").set_axis(people.labels)
     # Along a path the covariates have no one value.
     return with_covariates(table, fit.design, newdata) if people.end is None else table
-
-
-def _as_shares(quantiles: Any, option: str, kind: str) -> np.ndarray:
-    try:
-        shares = as_times(quantiles)
-    except OptionError:
-        shares = np.zeros(1)
-    if not ((shares > 0) & (shares < 1)).all():
-        raise OptionError(f"{option} must be {kind} between 0 and 1, such as 0.5.")
-    return shares
 
 
 def _crossings(

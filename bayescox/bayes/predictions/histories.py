@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayescox.classical.predictions import profiles_of
+from bayescox.data.cohort import named_columns
 from bayescox.data.columns import name_rows, select_columns
 from bayescox.data.design import Design, Profiles, as_frame
 from bayescox.data.outcome import TIME_TOLERANCE
@@ -112,8 +113,7 @@ def _read_paths(design: Design, newdata: Any, path: Any, id: Any) -> Histories:
     names = list(path) if isinstance(path, list | tuple) else []
     if len(names) != 2 or not all(isinstance(name, str) for name in names):
         raise OptionError(f'path must name two columns, such as ("start", "stop"), not {path!r}.')
-    if not isinstance(id, str | None):
-        raise OptionError(f"id= takes the name of a column, not {type(id).__name__}.")
+    named_columns(id=id)
     table = design.frame if newdata is None else as_frame(newdata)
     index, x, offset, stratum = design.profiles(table)
     start, stop = _path_times(select_columns(table, names))

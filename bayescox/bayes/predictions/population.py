@@ -21,8 +21,7 @@ from bayescox.bayes.integrals import Integrals, Quantity
 from bayescox.bayes.predictions.histories import Histories
 from bayescox.bayes.row_blocks import in_blocks
 from bayescox.classical.adjusted_survival import population_rows
-from bayescox.data.columns import name_rows, select_columns
-from bayescox.data.design import Design, Profiles, as_frame
+from bayescox.data.design import Design, Profiles
 from bayescox.data.prediction_times import first_entry
 from bayescox.errors import DataError, OptionError
 
@@ -54,11 +53,14 @@ class Population:
         if bootstrap not in (True, False, None):
             raise OptionError(f"bootstrap must be True, False or None, not {bootstrap!r}.")
         bootstrap = newdata is None if bootstrap is None else bool(bootstrap)
-        frame, counts = population_rows(design, newdata, fixed)
+        frame, counts = population_rows(design, newdata, fixed, weights)
         if len(frame) == 0:
             raise DataError("The new data have no rows.")
-        if weights is not None:
-            counts = _read_weights(newdata, weights, bootstrap)
+        if bootstrap and (counts % 1 != 0).any():
+            raise DataError(
+                f"The weights in {weights!r} are not whole numbers, so they do not say how large "
+                "the sample is. Give counts of people, or leave out bootstrap=True."
+            )
         frame = frame[[name for name in design.formula.predictor_columns if name not in fixed]]
         # Sorted hashes also make each person's random weights independent of the rows' order.
         keys = np.zeros(len(frame))
@@ -140,23 +142,3 @@ def _sum(
         people = Histories.fixed(_take(group, part))
         total += np.einsum("itd,id->td", quantity(integrals, people, times), weights[part])
     return total
-
-
-def _read_weights(newdata: Any, column: Any, bootstrap: bool) -> np.ndarray:
-    if newdata is None or not isinstance(column, str):
-        raise OptionError(
-            "weights= takes the name of a column of newdata. The fitted rows keep their own."
-        )
-    found = select_columns(as_frame(newdata), [column])[column]
-    weights = pd.to_numeric(found, errors="coerce").to_numpy(float, na_value=np.nan)
-    if (faulty := ~(np.isfinite(weights) & (weights > 0))).any():
-        raise DataError(
-            f"The weights in {column!r} must be positive numbers, and are not in "
-            f"{name_rows(found.index, faulty)}."
-        )
-    if bootstrap and (weights % 1 != 0).any():
-        raise DataError(
-            f"The weights in {column!r} are not whole numbers, so they do not say how large the "
-            "sample is. Give counts of people, or leave out bootstrap=True."
-        )
-    return weights

@@ -13,16 +13,13 @@ from bayescox.bayes.predictions.histories import Histories
 from bayescox.bayes.predictions.population import Population
 from bayescox.classical.adjusted_survival import (
     covariate_settings,
-    default_times,
     profiles_under,
     setting_labels,
+    times_of_means,
 )
 from bayescox.data.design import Design, Profiles
 from bayescox.data.prediction_times import (
-    as_times,
-    beyond_follow_up,
     check_prediction_size,
-    last_follow_up,
     one_given,
 )
 from bayescox.errors import OptionError, check_choice
@@ -63,14 +60,9 @@ class Standardised:
         design = fit.design
         population = Population.of(design, newdata, weights, bootstrap, set(settings[0]))
         groups = [profiles_under(design, population.frame, setting) for setting in settings]
-        # A mean over strata is known only as long as each of them is followed.
-        last, given = last_follow_up(design), one_given(given)
-        shortest = np.array([group.stratum[last[group.stratum].argmin()] for group in groups])
-        if times is None:
-            times = default_times(fit.cox, given, np.inf if extrapolate else last[shortest].min())
-        times = as_times(times)
+        given, strata = one_given(given), [group.stratum for group in groups]
+        times, missing = times_of_means(fit.cox, strata, times, given, extrapolate)
         check_prediction_size(len(groups) * len(fit.hazards), times)
-        missing = beyond_follow_up(design, shortest, times, extrapolate)
         return cls(fit, population, setting_labels(settings), groups, given, times, missing)
 
     def survival(self, form: Form) -> Answer:

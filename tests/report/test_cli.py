@@ -202,7 +202,7 @@ def test_a_sheet_of_a_workbook(tmp_path):
     for words in ("Events 165", "No sensitivity study", "For each extra unit of age"):
         assert words in page.text
     assert (
-        "age group=up to 59 age group=over 59, to 68 age group=over 68 n 228 83 78 67" in page.text
+        "age group=up to 58 age group=over 58, to 67 age group=over 67 n 228 75 76 77" in page.text
     )
 
 

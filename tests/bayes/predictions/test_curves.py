@@ -200,5 +200,5 @@ def test_refusals(awkward, newdata, options, message):
 
 @pytest.mark.parametrize("quantile", [0, 50, "half", [0.2, 0.4]])
 def test_a_quantile_must_be_one_share(awkward, quantile):
-    with pytest.raises(bc.OptionError, match="between 0 and 1"):
+    with pytest.raises(bc.OptionError, match="above 0 and below 1"):
         awkward.remaining_time(PEOPLE, 1, quantile=quantile)

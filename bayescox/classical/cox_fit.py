@@ -86,7 +86,9 @@ class CoxFit(Fitted, Printable):
     @cached_property
     def model_variance(self) -> np.ndarray:
         """The inverse of the information matrix."""
-        return inverse(self.maximum.at.information)
+        # Towards infinity the curvature is rounding error, which must not be inverted.
+        floor = 1e-12 * np.diag(self.null.information) * (self.maximum.unbounded != 0)
+        return inverse(self.maximum.at.information + np.diag(floor))
 
     @cached_property
     def variance(self) -> np.ndarray:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 # An error this many times the hazard can only come from a coefficient that is infinite.
 UNINFORMATIVE = 100
+_LOST = 1e-10
 
 type _Curve = tuple[np.ndarray, ...]
 type _Workings = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -45,13 +46,19 @@ class HazardCurve:
         # Complex numbers sort by real and then by imaginary part.
         self._keys = sets.stratum + 1j * sets.time
         self.edges = np.union1d(fit.risk_data.edges, self.bounds)
-        self.functions = encoding.time_functions(sets.time[self.edges[:-1]])
-        self._span = np.repeat(np.arange(len(self.edges) - 1), np.diff(self.edges))
-
         with np.errstate(all="ignore"):
             self.shift, increments = _increments(fit, self.root)
-        self.sums = replace(sets, stratum=self._span).running(increments)
-        if not np.isfinite(self.sums[self.edges[1:] - 1]).all():
+        while True:
+            self._span = np.repeat(np.arange(len(self.edges) - 1), np.diff(self.edges))
+            self.sums = replace(sets, stratum=self._span).running(increments)
+            # A difference of sums would lose an increment so small, so a new span starts there.
+            lost = np.flatnonzero(increments[:, 1] < _LOST * self.sums[:, 1])
+            if not len(lost) or not np.isfinite(self.sums).all():
+                break
+            firsts = np.unique(self._span[lost], return_index=True)[1]
+            self.edges = np.union1d(self.edges, lost[firsts])
+        self.functions = encoding.time_functions(sets.time[self.edges[:-1]])
+        if not (np.isfinite(self.sums[self.edges[1:] - 1]).all() and increments[:, 1].all()):
             raise DataError(
                 "The baseline hazard overflows: the covariates all but fix the order of events, "
                 "so this fit cannot predict. Use fewer terms, or bc.fit for a finite posterior."

@@ -5,6 +5,7 @@ the fraction k / d of the total over those events. Breslow (1974) takes every fr
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,10 @@ from bayescox.classical.compiled import kernel
 from bayescox.classical.episodes import Episodes
 from bayescox.classical.newton import Evaluation
 from bayescox.classical.sums import gram, weighted_sum
+
+# In logs. A running sum over risks that differ by more cancels, and then underflows.
+_RANGE = 32
+_MOST_RANGES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +58,11 @@ class RiskMoments:
         self._a0, self._b0 = sets.weighted_deaths.copy(), sets.weighted_deaths.copy()
         self._a0[tied], self._a1, self._b0[tied], self._b1, self._b2 = sums[1:]
         self.hazard = self._a0 / self.total
+
+    @property
+    def in_range(self) -> np.ndarray:
+        """The times whose totals are near enough to the largest to be accurate."""
+        return self.total > math.exp(-_RANGE) * self.total.max()
 
     def _totals(self) -> np.ndarray:
         return self.sets.at_risk(self.sets.weights, self.risk)
@@ -165,6 +175,29 @@ class RiskMoments:
 
     def evaluation(self) -> CoxEvaluation:
         return CoxEvaluation(self.loglik, self._score(), self.information(), self.expected)
+
+
+def moments_in_range(episodes: Episodes, beta: np.ndarray, efron: bool) -> Iterator[RiskMoments]:
+    """The moments of runs of times, in order, each with a `shift` that suits all its totals.
+
+    There is one run unless an outlier, or a covariate that drifts over time or between strata,
+    puts some risk sets far above the others.
+    """
+    with np.errstate(all="ignore"):
+        whole = RiskMoments(episodes, beta, efron)
+        kept = whole.in_range
+        # Covariates that fix the order of events would need a run for each, at quadratic cost.
+        whole_will_do = (
+            kept.all()
+            or not kept.any()
+            or (len(np.unique(whole.log_risk[whole.sets.events] // _RANGE)) > _MOST_RANGES)
+        )
+    if whole_will_do:
+        yield whole
+        return
+    run = np.cumsum(np.diff(kept, prepend=kept[0]))
+    for place in range(run[-1] + 1):
+        yield from moments_in_range(episodes.restrict(run == place), beta, efron)
 
 
 @kernel

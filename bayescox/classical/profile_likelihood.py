@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # In standard errors. What is left after such a step is a small part of it.
 _CONVERGED = 1e-5
-# A hazard ratio per standard deviation beyond exp(_FARTHEST) counts as infinite.
+# If any estimate is infinite, so is an end whose hazard ratio per SD is beyond exp(_FARTHEST).
 _FARTHEST = 64
 # In log likelihood: how far from the floor, and from the best for the others, an end may be.
 _SLACK = 1e-5
@@ -119,7 +119,7 @@ class ProfileSearch:
         else:
             inside, step = (0.0 if side * inside < 0 else inside), unit / 4
             while height(outside := inside + side * step) >= 0:
-                if step > _FARTHEST * unit:
+                if step > _FARTHEST * unit and self.fit.maximum.unbounded.any():
                     return side * np.inf
                 inside, step = outside, 2 * step
         if height(inside) < 0:

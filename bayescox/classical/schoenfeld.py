@@ -80,9 +80,9 @@ def schoenfeld_correlation(fit: "CoxFit") -> pd.DataFrame:
             "schoenfeld_correlation() takes every event as one equal observation of a constant "
             "effect, so it is not offered with weights or tv() terms. Use schoenfeld_test()."
         )
-    (block,) = fit.moments()
     ranks = _mid_ranks(sets.time, design.stop[design.event])[sets.event_sets]
-    values, df = block.schoenfeld_residuals(), fit.n_events - 2
+    values = np.concatenate([block.schoenfeld_residuals() for block in fit.moments()])
+    df = fit.n_events - 2
     ranks -= ranks.mean()
     values -= values.mean(axis=0)
     with np.errstate(invalid="ignore", divide="ignore"):

@@ -8,7 +8,7 @@ import numpy as np
 from bayescox.classical import discrete_ties, interpolated_moments, marginal_ties
 from bayescox.classical.episodes import Episodes, RiskData
 from bayescox.classical.newton import Evaluation
-from bayescox.classical.partial_likelihood import RiskMoments
+from bayescox.classical.partial_likelihood import RiskMoments, moments_in_range
 from bayescox.data.design import Design
 from bayescox.errors import OptionError, check_choice
 
@@ -72,13 +72,15 @@ def moments(risk_data: Iterable[Episodes], ties: str, beta: np.ndarray) -> Itera
     if interpolated_moments.pays(risk_data):
         yield interpolated_moments.InterpolatedMoments(risk_data, beta, efron)
     else:
-        yield from (RiskMoments(episodes, beta, efron) for episodes in risk_data)
+        for episodes in risk_data:
+            yield from moments_in_range(episodes, beta, efron)
 
 
 def evaluate(risk_data: Iterable[Episodes], ties: str, beta: np.ndarray) -> Evaluation:
     """The log partial likelihood at `beta`, with its derivatives."""
     if ties in JOINT:
-        return Evaluation.total(part for block in risk_data for part in _parts(block, ties, beta))
+        runs = (run.episodes for block in risk_data for run in moments_in_range(block, beta, False))
+        return Evaluation.total(part for run in runs for part in _parts(run, ties, beta))
     return Evaluation.total(block.evaluation() for block in moments(risk_data, ties, beta))
 
 
@@ -90,7 +92,10 @@ def shares_passes(risk_data: Iterable[Episodes], ties: str) -> bool:
 def slopes(
     risk_data: Iterable[Episodes], ties: str, betas: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The log likelihood and score at each row of `betas`, in two passes over the covariates."""
+    """The log likelihood and score at each row of `betas`, in two passes over the covariates.
+
+    The log likelihood may be missing where risks differ too much for one scale.
+    """
     if not shares_passes(risk_data, ties):
         each = [evaluate(risk_data, ties, beta) for beta in betas]
         return np.array([at.loglik for at in each]), np.array([at.score for at in each])
@@ -99,8 +104,8 @@ def slopes(
         by_member = betas @ block.x.T
         for k, linear in enumerate(by_member):
             held = Episodes(block.sets, linear[:, None], block.offset)
-            (there,) = moments([held], ties, np.ones(1))
-            loglik[k] += there.loglik
+            there = RiskMoments(held, np.ones(1), ties == "efron")
+            loglik[k] += there.loglik if there.in_range.all() else np.nan
             by_member[k] = there.surplus
         score += by_member @ block.x
     return loglik, score

@@ -133,8 +133,10 @@ class Case:
         def study(name, **options):
             return lambda: getattr(bc.sensitivity, name)(self["fit"], **options, **QUIET)
 
-        defaults = ("priors", "baseline", "censoring", "confounding", "adjustment", "influence")
+        defaults = ("priors", "confounding", "adjustment", "influence")
         calls = {name: study(name) for name in defaults} | {
+            "baseline": study("baseline", intervals=[16]),
+            "censoring": study("censoring", factors=[2]),
             "scenarios": study("scenarios", scenarios={"Breslow": {"ties": "breslow"}}),
             "across_fits": lambda: bc.sensitivity.across_fits(self._both_fits()),
             "e_value": lambda: bc.sensitivity.e_value(2, 1.5, 3, rare=True),

@@ -1,12 +1,11 @@
 """Every public call at three sizes, on awkward shapes: python -m benchmarks.wide [SHAPE ...]
 
-Times are seconds of wall clock, after the smallest size has been run once to load compiled code.
+Times are the best in seconds of wall clock, once the smallest size has loaded the compiled code.
 Memory is how far the process's resident size rose during the call, which needs Linux.
 """
 
 import ctypes
 import gc
-import itertools
 import re
 import sys
 import tempfile
@@ -14,6 +13,7 @@ import time
 import warnings
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import bayescox as bc
@@ -24,7 +24,9 @@ from benchmarks.tables import markdown
 SIZES = (300, 30_000, 300_000)
 # Below these a ratio is mostly noise.
 LEAST = {"seconds": 0.005, "GB": 0.01}
-QUICK, REPEATS = 0.3, 3
+# A call gets up to this many rounds if a round is quick, or if it grows steeply and is not slow.
+ROUNDS, STEEP = 3, 12
+QUICK, SLOW = 0.3, 20
 
 
 def gigabytes(field):
@@ -41,22 +43,29 @@ def run_once(call):
     return result, time.perf_counter() - start, gigabytes("VmHWM") - before
 
 
-def measure(shape, rows, scratch):
+def measure(shape, sizes, folder):
+    """Each call at every size in turn, so that a change in the machine's speed spares the ratio."""
     formula, make, options = SHAPES[shape]
-    case = Case(formula, make(rows), options, scratch)
-    calls = case.calls()
-    if missing := public_names() - calls.keys():
+    cases = [Case(formula, make(n), options, Path(tempfile.mkdtemp(dir=folder))) for n in sizes]
+    calls = [case.calls() for case in cases]
+    if missing := public_names() - calls[0].keys():
         raise SystemExit(f"benchmarks/calls.py has no call of {sorted(missing)}.")
-    for name, call in calls.items():
+    for name in calls[0]:
+        seconds, memory = [np.inf] * len(sizes), [np.inf] * len(sizes)
         try:
-            case.made[name], seconds, memory = run_once(call)
+            for _ in range(ROUNDS):
+                for k, case in enumerate(cases):
+                    case.made[name], took, rose = run_once(calls[k][name])
+                    seconds[k], memory[k] = min(seconds[k], took), min(memory[k], rose)
+                steep = seconds[-1] > STEEP * max(seconds[-2:][0], LEAST["seconds"])
+                if sum(seconds) > (SLOW if steep else QUICK):
+                    break
         except (bc.BayesCoxError, Case.NotMade) as refusal:
-            print(shape, rows, name, "refused", refusal, sep="\t", file=sys.stderr)
-            continue
-        if seconds < QUICK and rows > SIZES[0]:
-            seconds = min(seconds, *(run_once(call)[1] for _ in range(REPEATS - 1)))
-        print(shape, rows, name, f"{seconds:.4f}", f"{memory:.3f}", sep="\t", file=sys.stderr)
-        yield {"shape": shape, "rows": rows, "call": name, "seconds": seconds, "GB": memory}
+            print(shape, len(case.data), name, "refused", refusal, sep="\t", file=sys.stderr)
+        for rows, took, rose in zip(sizes, seconds, memory, strict=True):
+            if took < np.inf:
+                print(shape, rows, name, f"{took:.4f}", f"{rose:.3f}", sep="\t", file=sys.stderr)
+                yield {"shape": shape, "rows": rows, "call": name, "seconds": took, "GB": rose}
 
 
 def growth(results):
@@ -88,7 +97,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", bc.BayesCoxWarning)
     shapes = sys.argv[1:] or list(SHAPES)
     with tempfile.TemporaryDirectory() as folder:
-        list(measure(shapes[0], SIZES[0], Path(folder)))
-        cases = itertools.product(shapes, SIZES)
-        found = [one for case in cases for one in measure(*case, Path(folder))]
+        list(measure(shapes[0], SIZES[:1], folder))
+        found = [one for shape in shapes for one in measure(shape, SIZES, folder)]
     print(markdown(summarise(pd.DataFrame(found)).reset_index()))

@@ -103,7 +103,10 @@ def load_fit(path: str | PathLike[str]) -> BayesFit:
     file = as_path(path)
     content = _unseal(read_bytes(file), file)
     with _naming_faults(file):
-        return _restore_fit(xr.load_datatree(content, engine="h5netcdf"))
+        # Closed before the model is rebuilt, so that the file is not held beside it.
+        with content:
+            idata = xr.load_datatree(content, engine="h5netcdf")
+        return _restore_fit(idata)
 
 
 @contextmanager

@@ -17,9 +17,17 @@ from bayescox.errors import OptionError, check_choice
 if TYPE_CHECKING:
     from bayescox.classical.cox_fit import CoxFit
 
+
+def _surplus(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    # Quicker than a subtraction that converts its operand piece by piece.
+    surplus = np.broadcast_to(observed, expected.shape).astype(float)
+    surplus -= expected
+    return surplus
+
+
 # Each of these is a function of the observed and the expected number of events.
 FROM_COUNTS = {
-    "martingale": lambda observed, expected: observed - expected,
+    "martingale": _surplus,
     "deviance": lambda observed, expected: (
         np.sign(observed - expected) * np.sqrt(2 * np.abs(special.kl_div(observed * 1.0, expected)))
     ),
@@ -42,7 +50,7 @@ def residuals(fit: "CoxFit", kind: str, by_subject: bool) -> pd.Series | pd.Data
         )
     index = design.frame.index[design.event] if kind in _BY_EVENT else design.frame.index
     if kind in FROM_COUNTS:
-        parts = [design.event, expected(fit)]
+        parts = [design.event.view(np.int8), expected(fit)]
     else:
         check_has_scores(fit, f"residuals({kind!r})")
         parts = [_BY_COEFFICIENT[kind](fit)]

@@ -37,7 +37,8 @@ def global_state():
         **{
             f"logger {name}": (one.level, list(one.handlers), list(one.filters), one.propagate)
             for name, one in loggers.items()
-            if isinstance(one, logging.Logger)
+            # Dask drops its handlers whenever another test's cluster is garbage-collected.
+            if isinstance(one, logging.Logger) and not name.startswith("distributed")
         },
     }
 

@@ -43,7 +43,7 @@ def check_constant(encoding: Encoding, x: np.ndarray, option: str, *, smooth: bo
 
     `smooth` says whether smooth effects count; a Cox fit holds them constant.
     """
-    varies = encoding.varies.copy()
+    varies = encoding.varies
     for term in encoding.terms:
         varies[term.coefficients] |= smooth and term.term.form.kind == "smooth"
     used = varies & x.any(axis=0)

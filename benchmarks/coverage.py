@@ -1,13 +1,12 @@
 """How often 95% intervals hold the true hazard ratio: python -m benchmarks.coverage [data sets]
 
-The priors and the grid are the defaults. Each fit is one chain of 1,000 draws, run once.
+Every fit uses the defaults: priors, grid and sampler.
 """
 
 import itertools
 import sys
 import warnings
 from concurrent.futures import ProcessPoolExecutor
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -40,12 +39,11 @@ def cell(setting, events, count):
     rows = round(events / cohort(setting, 100_000, 0)["event"].mean())
     first = count * (len(EVENTS) * list(SETTINGS).index(setting) + EVENTS.index(events))
     tables = {"Bayes": [], "Cox": []}
-    with mock.patch("bayescox.bayes.sampling._THINNINGS", (1,)):
-        for seed in range(first, first + count):
-            data = cohort(setting, rows, seed)
-            fit = bc.fit("Surv(time, event) ~ .", data, chains=1, seed=seed, progress=False)
-            for found, one in zip(tables.values(), (fit, fit.cox), strict=True):
-                found.append(one.summary().loc[["treated", "age"], ["coef", "lower", "upper"]])
+    for seed in range(first, first + count):
+        data = cohort(setting, rows, seed)
+        fit = bc.fit("Surv(time, event) ~ .", data, seed=seed, progress=False)
+        for found, one in zip(tables.values(), (fit, fit.cox), strict=True):
+            found.append(one.summary().loc[["treated", "age"], ["coef", "lower", "upper"]])
     row, truth = {"hazard": setting, "events": events, "rows": rows}, np.array([-0.5, 0.4])
     for name, found in tables.items():
         coef, lower, upper = np.moveaxis(found, 2, 0)

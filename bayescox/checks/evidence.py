@@ -14,8 +14,8 @@ from scipy import special
 
 from bayescox.bayes.exposure import continued_rows
 from bayescox.bayes.problem import Problem
+from bayescox.classical import ties
 from bayescox.classical.newton import ROUGHLY, Evaluation, inverse, maximise
-from bayescox.classical.partial_likelihood import RiskMoments
 from bayescox.data.design import Design
 from bayescox.data.encoding import EncodedTerm
 
@@ -95,13 +95,15 @@ class _PeriodLikelihood:
         self._shares = problem.likelihood.varying.event_share[periods]
         width = self._basis.shape[1]
         self._places = np.arange(len(cox.design.names) * width).reshape(-1, width)
-        expected = RiskMoments(whole, problem.default_mode, cox.ties == "efron").expected
-        self._kept = _variance_kept(cox.design, whole.sets.per_row(expected, cox.n))
+        runs = ties.moments([whole], cox.ties, problem.default_mode)
+        expected = sum((run.sets.per_row(run.expected, cox.n) for run in runs), np.zeros(cox.n))
+        self._kept = _variance_kept(cox.design, expected)
 
     def _by_period(self, parameters: np.ndarray) -> list[Evaluation]:
-        efron = self._problem.cox.ties == "efron"
         periods = zip(self._episodes, self._basis @ parameters.T, strict=True)
-        return [RiskMoments(episodes, beta, efron).evaluation() for episodes, beta in periods]
+        return [
+            ties.evaluate([episodes], self._problem.cox.ties, beta) for episodes, beta in periods
+        ]
 
     def _joint(self, information: np.ndarray) -> np.ndarray:
         """The information in the parameters, from that in each period's coefficients."""

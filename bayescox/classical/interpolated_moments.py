@@ -18,6 +18,7 @@ from bayescox.classical.episodes import Episodes, RiskData
 from bayescox.classical.partial_likelihood import RiskMoments
 from bayescox.classical.risk_sets import RiskSets
 from bayescox.classical.sums import gram, weighted_sum
+from bayescox.data.encoding import Encoding
 
 # The most that a log risk may change within a window. Wider windows lose digits to cancellation.
 _WINDOW = 6.0
@@ -27,7 +28,9 @@ _MANY_PIECES, _PIECES_PER_ROW = 200_000, 30
 
 def pays(risk_data: Iterable[Episodes]) -> TypeGuard[RiskData]:
     """Whether interpolation is quicker than going through the blocks of `risk_data`."""
-    if not (isinstance(risk_data, RiskData) and _columns(risk_data, "log", "linear").any()):
+    if not isinstance(risk_data, RiskData):
+        return False
+    if not _columns(risk_data.design.encoding, "log", "linear").any():
         return False
     return risk_data.pieces.sum() > max(_MANY_PIECES, _PIECES_PER_ROW * len(risk_data.sets.row))
 
@@ -53,17 +56,20 @@ class _Node(NamedTuple):
 
 
 class InterpolatedMoments(RiskMoments):
-    """The moments at all event times. `episodes` has each row's covariates at its last time."""
+    """The moments of `whole`, whose covariates are without their functions of time.
 
-    def __init__(self, risk_data: RiskData, beta: np.ndarray, efron: bool) -> None:
-        self._risk_data, self._beta, whole = risk_data, beta, risk_data.whole
-        functions = risk_data.design.encoding.time_functions(whole.sets.time)
+    `episodes` has each row's covariates at its last time.
+    """
+
+    def __init__(self, encoding: Encoding, whole: Episodes, beta: np.ndarray, efron: bool) -> None:
+        self._encoding, self._whole, self._beta = encoding, whole, beta
+        functions = encoding.time_functions(whole.sets.time)
         x = whole.x * functions.take(whole.sets.last - 1, axis=0)
         super().__init__(Episodes(whole.sets, x, whole.offset), beta, efron)
 
     def _nodes(self) -> Iterator[_Node]:
-        whole, encoding = self._risk_data.whole, self._risk_data.design.encoding
-        for marked, nodes, shares in _windows(self._risk_data, self._beta):
+        whole, encoding = self._whole, self._encoding
+        for marked, nodes, shares in _windows(encoding, whole, self._beta):
             sets, members = whole.sets.restrict(marked)
             x, offset = whole.x.take(members, axis=0), whole.offset[members] - self.shift
             times = np.flatnonzero(marked)
@@ -125,25 +131,25 @@ class InterpolatedMoments(RiskMoments):
         return residuals
 
 
-def _columns(risk_data: RiskData, *kinds: str) -> np.ndarray:
+def _columns(encoding: Encoding, *kinds: str) -> np.ndarray:
     """Which coefficients multiply the log of time, or time itself, in a term of these kinds."""
-    chosen = np.zeros(len(risk_data.centre), dtype=bool)
-    for encoded in risk_data.design.encoding.terms:
+    chosen = np.zeros(len(encoding.names), dtype=bool)
+    for encoded in encoding.terms:
         chosen[encoded.coefficients][1::2] = encoded.term.form.kind in kinds
     return chosen
 
 
 def _windows(
-    risk_data: RiskData, beta: np.ndarray
+    encoding: Encoding, whole: Episodes, beta: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """For each window: which times it has, its nodes, and each node's share in those times."""
-    times, place = np.unique(risk_data.sets.time, return_inverse=True)
-    by_log, by_time = _columns(risk_data, "log"), _columns(risk_data, "linear")
-    log_rate, rate = (np.abs(risk_data.whole.x[:, c] @ beta[c]).max() for c in (by_log, by_time))
+    times, place = np.unique(whole.sets.time, return_inverse=True)
+    by_log, by_time = _columns(encoding, "log"), _columns(encoding, "linear")
+    log_rate, rate = (np.abs(whole.x[:, c] @ beta[c]).max() for c in (by_log, by_time))
     clock = np.log(times) if by_log.any() else times
     # On the clock of log time, time itself is an exponential, and needs short windows too.
     travelled = (log_rate + _WINDOW * (by_log.any() and by_time.any())) * clock + rate * times
-    steps = risk_data.design.encoding.time_functions(times)[:, ~(by_log | by_time)]
+    steps = encoding.time_functions(times)[:, ~(by_log | by_time)]
     opens = np.diff((travelled - travelled[0]) // _WINDOW) != 0
     opens |= (steps[1:] != steps[:-1]).any(axis=1)
     for low, high in itertools.pairwise(np.flatnonzero(np.concatenate([[True], opens, [True]]))):

@@ -5,7 +5,7 @@ the fraction k / d of the total over those events. Breslow (1974) takes every fr
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -177,14 +177,16 @@ class RiskMoments:
         return CoxEvaluation(self.loglik, self._score(), self.information(), self.expected)
 
 
-def moments_in_range(episodes: Episodes, beta: np.ndarray, efron: bool) -> Iterator[RiskMoments]:
+def moments_in_range(
+    episodes: Episodes, moments_of: Callable[[Episodes], RiskMoments]
+) -> Iterator[RiskMoments]:
     """The moments of runs of times, in order, each with a `shift` that suits all its totals.
 
     There is one run unless an outlier, or a covariate that drifts over time or between strata,
     puts some risk sets far above the others.
     """
     with np.errstate(all="ignore"):
-        whole = RiskMoments(episodes, beta, efron)
+        whole = moments_of(episodes)
         kept = whole.in_range
         # Covariates that fix the order of events would need a run for each, at quadratic cost.
         whole_will_do = (
@@ -197,7 +199,7 @@ def moments_in_range(episodes: Episodes, beta: np.ndarray, efron: bool) -> Itera
         return
     run = np.cumsum(np.diff(kept, prepend=kept[0]))
     for place in range(run[-1] + 1):
-        yield from moments_in_range(episodes.restrict(run == place), beta, efron)
+        yield from moments_in_range(episodes.restrict(run == place), moments_of)
 
 
 @kernel

@@ -1,12 +1,14 @@
 """The choice of likelihood for tied event times."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from bayescox.classical import discrete_ties, interpolated_moments, marginal_ties
+from bayescox.classical import discrete_ties, marginal_ties
 from bayescox.classical.episodes import Episodes, RiskData
+from bayescox.classical.interpolated_moments import InterpolatedMoments, pays
 from bayescox.classical.newton import Evaluation
 from bayescox.classical.partial_likelihood import RiskMoments, moments_in_range
 from bayescox.data.design import Design
@@ -69,24 +71,26 @@ def moments(risk_data: Iterable[Episodes], ties: str, beta: np.ndarray) -> Itera
     A discrete fit takes Breslow's, as in R. A marginal fit takes Efron's, which approximate it.
     """
     efron = ties in ("efron", "marginal")
-    if interpolated_moments.pays(risk_data):
-        yield interpolated_moments.InterpolatedMoments(risk_data, beta, efron)
-    else:
-        for episodes in risk_data:
-            yield from moments_in_range(episodes, beta, efron)
+    moments_of: Callable[[Episodes], RiskMoments] = partial(RiskMoments, beta=beta, efron=efron)
+    if pays(risk_data):
+        moments_of = partial(InterpolatedMoments, risk_data.design.encoding, beta=beta, efron=efron)
+        risk_data = [risk_data.whole]
+    for episodes in risk_data:
+        yield from moments_in_range(episodes, moments_of)
 
 
 def evaluate(risk_data: Iterable[Episodes], ties: str, beta: np.ndarray) -> Evaluation:
     """The log partial likelihood at `beta`, with its derivatives."""
     if ties in JOINT:
-        runs = (run.episodes for block in risk_data for run in moments_in_range(block, beta, False))
+        # As a list, the blocks are never interpolated.
+        runs = (run.episodes for block in risk_data for run in moments([block], "breslow", beta))
         return Evaluation.total(part for run in runs for part in _parts(run, ties, beta))
     return Evaluation.total(block.evaluation() for block in moments(risk_data, ties, beta))
 
 
 def shares_passes(risk_data: Iterable[Episodes], ties: str) -> bool:
     """Whether `slopes` is quicker than evaluating each point in full."""
-    return ties not in JOINT and not interpolated_moments.pays(risk_data)
+    return ties not in JOINT and not pays(risk_data)
 
 
 def slopes(

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import bayescox as bc
+from bayescox.classical.interpolated_moments import pays
 
 VETERAN = bc.datasets.load("veteran").assign(start=0.0)
 LATE = "Surv(start, time, status) ~ karno + age + trt"
@@ -44,3 +45,14 @@ def test_a_drift_that_everyone_shares_leaves_conditional_survival_alone(drift):
         return fit.survival({"karno": 60 - by, "age": 60}, 200, given=100)
 
     np.testing.assert_allclose(predicted(drift), predicted(0), rtol=1e-6)
+
+
+def test_an_origin_in_each_stratum_leaves_a_continuous_change_of_effect_alone():
+    baselines = dict.fromkeys(range(3), bc.datasets.Weibull(1.2, 2))
+    rows = bc.simulate(2_000, {"x": 0.5, "z": 0.3}, baseline=baselines, seed=1)
+    moved = rows.assign(x=rows["x"] + 5_000 * rows["stratum"].astype(int))
+    formula = 'Surv(time, event) ~ x + tv(z, form="log") + strata(stratum)'
+    one, other = (bc.coxph(formula, data) for data in (moved, rows))
+    assert pays(one.risk_data)
+    assert_same_fit(one, other)
+    np.testing.assert_allclose(one.residuals("dfbeta"), other.residuals("dfbeta"), atol=1e-7)

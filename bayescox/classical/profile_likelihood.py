@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from bayescox.classical import ties
 from bayescox.classical.inference import normal_quantile
 from bayescox.classical.newton import Evaluation, inverse, maximise
-from bayescox.classical.restricted import MAX_PASSES, TOGETHER, correct_variance
+from bayescox.classical.searches import MAX_PASSES, TOGETHER, Searches
 from bayescox.errors import DataError, OptionError, check_choice, listing, warn
 
 if TYPE_CHECKING:
@@ -67,26 +68,24 @@ def _quadratic_ends(
     There is one search for each place and side. Its end is missing if it does not settle.
     """
     best, count = fit.maximum, len(places)
-    points, score = np.tile(best.parameters, (count, 1)), np.tile(best.at.score, (count, 1))
-    loglik, variance = np.full(count, fit.loglik), np.tile(fit.model_variance, (count, 1, 1))
+    start = (best.parameters, fit.loglik, best.at.score, fit.model_variance)
+    searches = Searches(
+        partial(ties.slopes, fit.risk_data, fit.ties), *(np.array([part] * count) for part in start)
+    )
     ends, going, own = np.full(count, np.nan), np.ones(count, bool), (np.arange(count), places)
     for _ in range(MAX_PASSES):
-        climb, along = np.einsum("kij,kj->ki", variance, score), variance[own]
-        height = loglik + np.sum(score * climb, axis=1) / 2 - floor
+        climb, score, along = searches.climb, searches.score, searches.variance[own]
+        height = searches.loglik + np.sum(score * climb, axis=1) / 2 - floor
         step = climb + along * (sides * np.sqrt(2 * height / along[own]))[:, None]
-        points += step
         # A wild step can shrink `variance` to nothing, so short steps alone prove nothing.
         others = np.where(np.arange(score.shape[1]) == places[:, None], 0, score)
         length = np.sum(step @ best.at.information * step + others @ fit.model_variance * others, 1)
-        length += (loglik - floor) ** 2
-        ends = np.where(going & (length < _CONVERGED**2), points[own], ends)
+        length += (searches.loglik - floor) ** 2
+        ends = np.where(going & (length < _CONVERGED**2), (searches.points + step)[own], ends)
         going &= np.isfinite(length) & np.isnan(ends)
         if not going.any():
             break
-        before = score.copy()
-        loglik[going], score[going] = ties.slopes(fit.risk_data, fit.ties, points[going])
-        for k in np.flatnonzero(going):
-            correct_variance(variance[k], step[k], before[k] - score[k])
+        searches.move(step, going)
     return ends
 
 

@@ -1,21 +1,14 @@
 """The highest log likelihood with some parameters held at zero, for many such choices at once.
 
-Second derivatives cost far more than first, and the full model's are nearly those of each
-restricted one. The searches therefore start from them and correct them as they go, by the BFGS
-formula (Nocedal and Wright 2006, section 6.1).
+The full model's second derivatives are nearly those of each restricted one, so the searches start
+from them.
 """
-
-from collections.abc import Callable
 
 import numpy as np
 
 from bayescox.classical.newton import PRECISELY, Maximum, inverse
+from bayescox.classical.searches import MAX_PASSES, TOGETHER, Searches, Slopes
 
-# The log likelihood and the score at each row of a matrix of parameters.
-type Slopes = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
-
-TOGETHER = 16
-MAX_PASSES = 20
 # A curvature that changed more than this on the way to the maximum may change as much again.
 _STEADY = 100
 
@@ -48,29 +41,18 @@ def _climb(slopes: Slopes, best: Maximum, free: np.ndarray) -> np.ndarray:
         own[np.ix_(kept, kept)] = inverse(information[np.ix_(kept, kept)])
     # Start where the full model's quadratic approximation peaks once the others are held at 0.
     points = variance @ (information @ best.parameters)
-    (loglik, score), first = slopes(points), variance.copy()
-    found, going = np.full(len(free), np.nan), np.isfinite(loglik)
+    searches, first = Searches(slopes, points, *slopes(points), variance), variance.copy()
+    found, going = np.full(len(free), np.nan), np.isfinite(searches.loglik)
     for _ in range(MAX_PASSES):
-        step = np.einsum("kij,kj->ki", variance, score)
+        step, score, before = searches.climb, searches.score, searches.loglik.copy()
         length = np.einsum("ki,ki->k", step, score)
         # The corrections may have gone astray, so the full model's curvature must agree.
         left = np.maximum(np.abs(length), np.einsum("ki,kij,kj->k", score, first, score))
-        found = np.where(going & (left < PRECISELY), loglik + length / 2, found)
+        found = np.where(going & (left < PRECISELY), before + length / 2, found)
         going &= left >= PRECISELY
         if not going.any():
             break
-        points += step
-        before, fall = loglik.copy(), score.copy()
-        loglik[going], score[going] = slopes(points[going])
-        fall -= score
-        going &= np.isfinite(loglik) & (loglik >= before - 1e-12 * (1 + np.abs(before)))
-        for k in np.flatnonzero(going):
-            correct_variance(variance[k], step[k], fall[k])
+        searches.move(step, going)
+        after = searches.loglik
+        going &= np.isfinite(after) & (after >= before - 1e-12 * (1 + np.abs(before)))
     return found
-
-
-def correct_variance(variance: np.ndarray, step: np.ndarray, fall: np.ndarray) -> None:
-    """Make an inverse information agree with the `fall` in the score over a step."""
-    implied, curvature = variance @ fall, step @ fall
-    part = np.outer(step, (1 + fall @ implied / curvature) / 2 * step - implied) / curvature
-    variance += part + part.T

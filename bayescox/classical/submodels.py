@@ -11,7 +11,8 @@ from bayescox.classical.cox_fit import CoxFit
 from bayescox.classical.newton import Maximum, inverse, maximise
 from bayescox.classical.parametric import fit_parametric
 from bayescox.classical.parametric_fit import ParametricFit
-from bayescox.classical.restricted import Slopes, restricted_logliks
+from bayescox.classical.restricted import restricted_logliks
+from bayescox.classical.searches import Slopes
 from bayescox.classical.ties import evaluate, shares_passes, slopes
 from bayescox.data.design import Design
 from bayescox.data.formula import Term

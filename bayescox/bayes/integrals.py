@@ -5,13 +5,13 @@ under the curve by the survival so far times (1 - exp(-h w)) / h.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numba
 import numpy as np
 
-from bayescox.bayes.inversion import time_at
+from bayescox.bayes.inversion import Draw, time_at
 
 if TYPE_CHECKING:
     from bayescox.bayes.hazards import Hazards, Rows
@@ -55,6 +55,13 @@ class Integrals:
         effects = hazards.effects.transpose(1, 2, 0).copy()
         self._period_opens = grid.period_cuts[:-1]
         self._model = (grid.cuts, grid.period, entry, rate, so_far, effects)
+
+    def each_draw(self) -> Iterator[Draw]:
+        """The draws one at a time, for following many rows through each."""
+        cuts, period, _, *by_draw = self._model
+        closing = period.searchsorted(period, side="right") - 1
+        for place in range(len(self._hazards)):
+            yield Draw(cuts, period, closing, *(part[..., place].copy() for part in by_draw))
 
     def log_hazard(self, rows: "Rows", times: np.ndarray) -> np.ndarray:
         """Rows by draws: each row's log hazard at its own time."""

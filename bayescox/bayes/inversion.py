@@ -4,13 +4,10 @@ Predicted quantiles, replicated data and imputed follow-up all come from here. N
 not see edits to a function in another file, so after changing one, clear its callers' caches.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numba
 import numpy as np
-
-if TYPE_CHECKING:
-    from bayescox.bayes.hazards import Hazards
 
 # They allocate nothing, and counting references to their arrays would take a fifth of their time.
 _inlined = numba.njit(cache=True, forceinline=True, error_model="numpy", _nrt=False)  # type: ignore
@@ -30,14 +27,6 @@ class Draw(NamedTuple):
     rate: np.ndarray
     so_far: np.ndarray
     effects: np.ndarray
-
-    @classmethod
-    def of(cls, hazards: "Hazards", place: int) -> "Draw":
-        grid, rate = hazards.likelihood.grid, np.exp(hazards.baseline[place])
-        closing = grid.period.searchsorted(grid.period, side="right") - 1
-        so_far = np.zeros(rate.shape)
-        so_far[:, 1:] = (rate * grid.width)[:, :-1].cumsum(axis=1)
-        return cls(grid.cuts, grid.period, closing, rate, so_far, hazards.effects[place])
 
 
 @_inlined

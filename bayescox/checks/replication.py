@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayescox.bayes.bayes_fit import BayesFit
 from bayescox.bayes.exposure import Exposure, time_at_risk
+from bayescox.bayes.integrals import Integrals
 from bayescox.bayes.inversion import Draw, endure
 from bayescox.classical.risk_sets import RiskSets
 from bayescox.data.design import Design
@@ -159,9 +160,9 @@ class Replicator:
         lookups = Lookup.of(self.bins), Lookup.of(censoring.cumulative)
         clock = Clock(spans, *lookups)
         curves = np.empty((count, len(self.groups.categories) + 1, len(times)))
-        for place, draw in enumerate(np.linspace(0, len(hazards) - 1, count).astype(int)):
-            risk = np.exp(hazards.beta[draw] @ x + offset)
-            model = (Draw.of(hazards, draw), risk, z)
+        hazards = hazards.take(np.linspace(0, len(hazards) - 1, count).astype(int))
+        for place, draw in enumerate(Integrals(hazards).each_draw()):
+            model = (draw, np.exp(hazards.beta[place] @ x + offset), z)
             moves, events = np.zeros((2, *self._observed[0].shape))
             _simulate(paths, censoring, model, clock, self.keeps_risk_sets, rng, moves, events)
             curves[place] = self._curves(moves, events, times)

@@ -12,6 +12,7 @@ from bayescox.bayes.bayes_fit import BayesFit
 from bayescox.bayes.draws import pooled
 from bayescox.bayes.exposure import Exposure
 from bayescox.bayes.hazards import Hazards
+from bayescox.bayes.integrals import Integrals
 from bayescox.bayes.inversion import Draw, endure
 from bayescox.bayes.kernels import integrate
 from bayescox.bayes.likelihood import Likelihood, RiskTotals
@@ -104,15 +105,17 @@ class Imputer:
         # A Latin hypercube: over the imputations, each subject meets every degree of luck once.
         ranks = np.tile(np.arange(count) / count, (min(_ORDERS, len(z)), 1))
         ranks, turn = rng.permuted(ranks, axis=1).T, rng.random(len(z))
-        for draw, rank in enumerate(ranks):
+        for rank, beta, draw in zip(
+            ranks, hazards.beta, Integrals(hazards).each_draw(), strict=True
+        ):
             luck = np.resize(rank, len(z)) + turn
             resistance = -np.log(np.floor(luck) + 1 - luck)
-            rows = (np.exp(hazards.beta[draw] @ x + offset), z, start, stop, resistance)
+            rows = (np.exp(beta @ x + offset), z, start, stop, resistance)
             exposure = planned._replace(
                 spans=planned.spans.copy(), unexposed=planned.unexposed.copy()
             )
             found = FollowUp(np.empty(len(z)), np.empty(len(z), dtype=bool), exposure)
-            _follow(Draw.of(hazards, draw), rows, found.time, found.event, *exposure[:2])
+            _follow(draw, rows, found.time, found.event, *exposure[:2])
             yield found
 
     def completed(self, factor: float, others: float) -> Iterator[Design]:

@@ -18,6 +18,7 @@ from bayescox.bayes.draws import pooled, summarise_ratios
 from bayescox.bayes.hazards import Hazards
 from bayescox.bayes.health import Health
 from bayescox.bayes.model import state_model
+from bayescox.bayes.outliers import extreme_value
 from bayescox.bayes.over_time import ratio_bands, ratio_table
 from bayescox.bayes.predictions.methods import Predictions
 from bayescox.bayes.predictions.prior import PriorPredictive
@@ -157,18 +158,25 @@ class BayesFit(Predictions, Fitted, Printable):
         sparse = strata >= 5 and events < _FEW_EVENTS_PER_STRATUM * strata
         gaps = ((pooled(self.idata, "beta").mean(axis=0) - cox["coef"]) / cox["se"]).abs()
         apart = gaps.index[gaps > (0.5 if sparse else 1)]
-        cause = (
-            f"{strata:,} strata with {events / strata:.1f} events each are too small to learn "
-            "their own baselines. The Cox fit needs none: report it (fit.cox), or use fewer strata."
-            if sparse
-            else "bc.compare_with_cox shows why. The usual causes are coarsely rounded times, "
-            "few intervals or cuts between tied times, and a coefficient with few events."
-        )
-        message = (
+        if not len(apart):
+            return []
+        if outlier := extreme_value(self.cox, likelihood):
+            cause = f"{outlier}. Check for a typing error, or a code for a missing value."
+        elif sparse:
+            cause = (
+                f"{strata:,} strata with {events / strata:.1f} events each are too small to learn "
+                "their own baselines. The Cox fit needs none: report it (fit.cox), or use fewer "
+                "strata."
+            )
+        else:
+            cause = (
+                "bc.compare_with_cox shows why. The usual causes are coarsely rounded times, "
+                "few intervals or cuts between tied times, and a coefficient with few events."
+            )
+        return [
             f"The posterior of {listing(apart)} is up to {gaps.max():.1f} standard errors from the "
             f"Cox estimate. {cause}"
-        )
-        return [message] if len(apart) else []
+        ]
 
     def _describe(self) -> tuple[str, Sequence[Block]]:
         facts = self.design.facts() | {

@@ -5,6 +5,7 @@ of age. So each column is made orthogonal to its lower-order terms first.
 """
 
 import ast
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,8 +20,14 @@ from bayescox.data.encoding import EncodedTerm
 _CAP = 1.5
 
 
-def orthogonalise(cox: CoxFit) -> tuple[np.ndarray, np.ndarray]:
+class Orthogonal(NamedTuple):
     """A matrix from the coefficients to those of the orthogonal columns, and each one's unit."""
+
+    combination: np.ndarray
+    unit: np.ndarray
+
+
+def orthogonalise(cox: CoxFit) -> Orthogonal:
     design = cox.design
     loading, unit, is_contrast = _regress_on_lower_terms(design, cox.risk_data.sets)
     combination, unit = _over_time(design, loading, unit)
@@ -30,7 +37,7 @@ def orthogonalise(cox: CoxFit) -> tuple[np.ndarray, np.ndarray]:
     information = np.einsum("ji,jk,ki->i", undo, cox.maximum.at.information, undo, optimize=True)
     cap = _CAP * np.sqrt(np.abs(information) / design.weights[design.event].sum())
     capped = ~is_contrast & (cox.maximum.unbounded == 0)
-    return combination, np.where(capped, np.minimum(unit, cap), unit)
+    return Orthogonal(combination, np.where(capped, np.minimum(unit, cap), unit))
 
 
 def _over_time(

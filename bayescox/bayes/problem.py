@@ -8,6 +8,8 @@ import numpy as np
 from bayescox.bayes.grid import Grid, Intervals, choose_grid
 from bayescox.bayes.level import Level
 from bayescox.bayes.likelihood import Likelihood
+from bayescox.bayes.orthogonal import Orthogonal, orthogonalise
+from bayescox.bayes.outliers import check_in_range
 from bayescox.bayes.priors import Prior
 from bayescox.bayes.resolved_priors import Priors, ResolvedPriors, priors_that_apply, resolve_priors
 from bayescox.bayes.walks import Walk
@@ -24,6 +26,7 @@ class Problem:
 
     cox: CoxFit
     likelihood: Likelihood
+    orthogonal: Orthogonal
     priors: ResolvedPriors
     intervals: Intervals
 
@@ -41,17 +44,22 @@ class Problem:
             )
         cox = fit_cox(design, ties)
         likelihood = Likelihood.of(design, grid, ties)
-        resolved = resolve_priors(cox, priors)
-        return cls(cox, likelihood, resolved, intervals)
+        check_in_range(cox, likelihood)
+        orthogonal = orthogonalise(cox)
+        return cls(cox, likelihood, orthogonal, resolve_priors(cox, orthogonal, priors), intervals)
 
     def on(self, design: Design) -> "Problem":
         """The same choices for other rows or terms, keeping the user's priors that still apply."""
         kept = priors_that_apply(design, self.priors.given)
         return Problem.of(design, kept, self.intervals, self.cox.ties)
 
+    def resolve(self, priors: Priors) -> ResolvedPriors:
+        """Other priors for this model, with defaults for the rest."""
+        return resolve_priors(self.cox, self.orthogonal, priors)
+
     def with_priors(self, priors: Priors) -> "Problem":
         """The same problem under other priors, with nothing else worked out again."""
-        other = replace(self, priors=resolve_priors(self.cox, priors))
+        other = replace(self, priors=self.resolve(priors))
         vars(other)["default_mode"] = self.default_mode
         if other.priors.others.get("baseline_level") == self.priors.others.get("baseline_level"):
             vars(other)["level"] = self.level

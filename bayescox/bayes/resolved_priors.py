@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayescox.bayes.orthogonal import orthogonalise
+from bayescox.bayes.orthogonal import Orthogonal
 from bayescox.bayes.priors import Family, Prior
 from bayescox.classical.cox_fit import CoxFit
 from bayescox.data.design import Design
@@ -66,7 +66,7 @@ class ResolvedPriors:
         }
 
 
-def resolve_priors(cox: CoxFit, given: Priors) -> ResolvedPriors:
+def resolve_priors(cox: CoxFit, orthogonal: Orthogonal, given: Priors) -> ResolvedPriors:
     """Match the user's priors to the model, and fill the gaps with weak defaults."""
     design, chosen = cox.design, match_priors(cox.design, given)
     for name in design.names[cox.maximum.unbounded != 0].intersection(chosen):
@@ -78,7 +78,7 @@ def resolve_priors(cox: CoxFit, given: Priors) -> ResolvedPriors:
     others = {"baseline_scale": Prior("LogNormal", mu=np.log(2), sigma=0.75)}
     if "tv_scale" in _other_names(design):
         others["tv_scale"] = Prior("HalfNormal", sigma=DEFAULT_SPREAD)
-    combination, unit = orthogonalise(cox)
+    combination, unit = orthogonal.combination.copy(), orthogonal.unit
     per_spread = combination * (unit / DEFAULT_SPREAD)[:, None]
     coefficients = []
     for place, name in enumerate(design.names):

@@ -12,9 +12,10 @@ import xarray as xr
 from bayescox.bayes.grid import Grid, Intervals, choose_grid
 from bayescox.bayes.level import Level
 from bayescox.bayes.likelihood import Likelihood
+from bayescox.bayes.orthogonal import orthogonalise
 from bayescox.bayes.priors import Prior
 from bayescox.bayes.problem import Problem
-from bayescox.bayes.resolved_priors import ResolvedPriors, resolve_priors
+from bayescox.bayes.resolved_priors import ResolvedPriors
 from bayescox.bayes.saved_design import Record, restore_design, store_design
 from bayescox.bayes.walks import Walk
 from bayescox.classical.cox import fit_cox
@@ -73,7 +74,8 @@ def restore_problem(record: Record, stored: xr.Dataset) -> Problem:
         given={name: _restore_prior(prior) for name, prior in chosen["given"].items()},
     )
     intervals = _intervals_for_refits(design, record["intervals"], grid)
-    problem = Problem(fit_cox(design, ties), Likelihood.of(design, grid, ties), priors, intervals)
+    cox = fit_cox(design, ties)
+    problem = Problem(cox, Likelihood.of(design, grid, ties), orthogonalise(cox), priors, intervals)
     mu, sigma = float(values["level_mu"]), float(values["level_sigma"])
     # These are cached properties, which would otherwise be worked out by today's rules.
     vars(problem).update(
@@ -99,7 +101,7 @@ def _intervals_for_refits(design: Design, asked: Intervals, grid: Grid) -> Inter
 
 def _warn_of_new_defaults(problem: Problem) -> None:
     saved = problem.priors
-    today = resolve_priors(problem.cox, saved.given).as_dict()
+    today = problem.resolve(saved.given).as_dict()
     if changed := [n for n, prior in saved.as_dict().items() if not _agree(prior, today.get(n))]:
         warn(
             f"The default priors of {listing(changed)} have changed since this fit was saved. It "

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayescox.bayes.bayes_fit import BayesFit, check_bayes_fit
+from bayescox.bayes.outliers import extreme_value
 from bayescox.bayes.profile import Profile
 from bayescox.classical.newton import maximise
 from bayescox.display import Block, Printable, format_level, format_ratios, with_references
@@ -164,4 +165,7 @@ def _cause(row: pd.Series, fit: BayesFit) -> str:
     }
     if abs(row["gap"]) < 2 * row["gap_mcse"]:
         return "there are too few draws to place the mean"
-    return max(causes, key=lambda reason: causes[reason] * row["gap"])
+    cause = max(causes, key=lambda reason: causes[reason] * row["gap"])
+    if cause in (baseline, smoothing) and (found := extreme_value(fit.cox, fit.problem.likelihood)):
+        return f"{found}, and the posterior counts time at risk that the Cox fit does not"
+    return cause

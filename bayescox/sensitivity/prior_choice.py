@@ -7,7 +7,7 @@ import numpy as np
 
 from bayescox.bayes.bayes_fit import BayesFit
 from bayescox.bayes.priors import Prior
-from bayescox.bayes.resolved_priors import ResolvedPriors, match_priors, resolve_priors
+from bayescox.bayes.resolved_priors import ResolvedPriors, match_priors
 from bayescox.classical.inference import normal_quantile
 from bayescox.errors import OptionError, PriorError, check_number
 from bayescox.sensitivity.outcomes import Outcome, tabulate
@@ -133,7 +133,7 @@ def _resolve(
 
 def _with_priors(fit: BayesFit, given: Mapping[str, Prior]) -> ResolvedPriors:
     # By coefficient, since a prior for a whole term would yield to one of the fit's.
-    return resolve_priors(fit.cox, fit.problem.priors.given | match_priors(fit.design, given))
+    return fit.problem.resolve(fit.problem.priors.given | match_priors(fit.design, given))
 
 
 def _spreads(study: Study) -> np.ndarray:

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import bayescox as bc
-from bayescox.bayes.resolved_priors import resolve_priors
 from bayescox.sensitivity import influence
 from bayescox.sensitivity.case_deletion import _FirstOrder
 from bayescox.sensitivity.study import Study
@@ -106,7 +105,7 @@ def test_on_large_data_only_a_unit_with_leverage_is_refitted():
     found = rows(study, "without part 1")
     assert found["change"].item() == pytest.approx(real.item(), abs=0.01 * found["sd"].item())
     # Moved draws could leave a bounded prior's range.
-    priors = resolve_priors(fit.cox, {"a": bc.Prior("HalfNormal")})
+    priors = fit.problem.resolve({"a": bc.Prior("HalfNormal")})
     bounded = replace(fit, problem=replace(fit.problem, priors=priors))
     with Study(bounded, None, 0.95, None, False) as study:
         assert _FirstOrder(study, np.arange(fit.n)).without(0, np.zeros(1)) is None

@@ -7,7 +7,6 @@ import pytest
 from scipy import stats
 
 import bayescox as bc
-from bayescox.bayes.resolved_priors import resolve_priors
 from bayescox.sensitivity.outcomes import Outcome
 from bayescox.sensitivity.power_scaling import power_scale
 from bayescox.sensitivity.prior_changes import Posterior
@@ -109,7 +108,7 @@ def test_another_family_is_reweighted_without_compiling(fit):
 
 def test_draws_cannot_stand_for_values_that_their_prior_ruled_out(fit):
     def resolved(prior):
-        return resolve_priors(fit.cox, {"sex": prior})
+        return fit.problem.resolve({"sex": prior})
 
     posterior = Posterior(fit, Outcome.of(fit, "fit", 0.95), 0.95)
     posterior._priors = resolved(bc.Prior("Uniform", lower=-2, upper=1))

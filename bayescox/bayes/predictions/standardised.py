@@ -13,7 +13,7 @@ from bayescox.bayes.predictions.histories import Histories
 from bayescox.bayes.predictions.population import Population
 from bayescox.classical.adjusted_survival import (
     covariate_settings,
-    profiles_under,
+    rows_under,
     setting_labels,
     times_of_means,
 )
@@ -59,7 +59,7 @@ class Standardised:
     ) -> "Standardised":
         design = fit.design
         population = Population.of(design, newdata, weights, bootstrap, set(settings[0]))
-        groups = [profiles_under(design, population.frame, setting) for setting in settings]
+        groups = [design.profiles(rows_under(population.frame, one)) for one in settings]
         given, strata = one_given(given), [group.stratum for group in groups]
         times, missing = times_of_means(fit.cox, strata, times, given, extrapolate)
         check_prediction_size(len(groups) * len(fit.hazards), times)

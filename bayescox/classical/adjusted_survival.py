@@ -10,8 +10,10 @@ import pandas as pd
 from bayescox.classical.compiled import kernel
 from bayescox.classical.hazard_curve import HazardCurve
 from bayescox.classical.predictions import with_limits
-from bayescox.data.columns import level_name, name_rows, select_columns
+from bayescox.data.cohort import read_weights
+from bayescox.data.columns import level_name, select_columns
 from bayescox.data.design import Design, Profiles, as_frame
+from bayescox.data.evaluation import Scope
 from bayescox.data.prediction_times import (
     as_times,
     beyond_follow_up,
@@ -20,7 +22,7 @@ from bayescox.data.prediction_times import (
     survival_table,
     thin_times,
 )
-from bayescox.errors import DataError, OptionError, suggestion
+from bayescox.errors import OptionError, suggestion
 
 if TYPE_CHECKING:
     from bayescox.classical.cox_fit import CoxFit
@@ -43,16 +45,12 @@ def adjusted_survival(
     """The population's mean predicted survival, were everyone given each value of `by`."""
     design, settings = fit.design, covariate_settings(fit.design, by)
     frame, counts = population_rows(design, newdata, set(settings[0]), weights)
-    strata = [np.zeros(1, dtype=np.int64)] * len(settings)
-    if design.formula.strata:
-        strata = [profiles_under(design, frame, setting).stratum for setting in settings]
+    groups = [rows_under(frame, setting) for setting in settings]
+    strata = [design.strata_of(rows) for rows in groups]
     given, share, curve = one_given(given), counts / counts.sum(), fit.hazard_curve
     times, missing = times_of_means(fit, strata, times, given, extrapolate)
     with np.errstate(over="ignore", invalid="ignore"):
-        parts = [
-            _mean_survival(curve, profiles_under(design, frame, setting), share, given, times)
-            for setting in settings
-        ]
+        parts = [_mean_survival(curve, design.profiles(g), share, given, times) for g in groups]
     mean, se = np.stack(parts, axis=1)
     mean = np.clip(mean, np.finfo(float).tiny, 1)
     estimates = with_limits(fit, -np.log(mean), se / mean, level, interval)
@@ -82,13 +80,13 @@ def covariate_settings(design: Design, by: Any) -> list[dict[str, Any]]:
     return [dict(zip(names, values, strict=True)) for values in itertools.product(*choices)]
 
 
-def profiles_under(design: Design, frame: pd.DataFrame, setting: dict[str, Any]) -> Profiles:
-    """The encoded rows, with everyone given the values of `setting`."""
+def rows_under(frame: pd.DataFrame, setting: dict[str, Any]) -> pd.DataFrame:
+    """The rows, with everyone given the values of `setting`."""
     frame = frame.copy(deep=False)
     # `assign` cannot take a column called "self".
     for name, value in setting.items():
         frame[name] = value
-    return design.profiles(frame)
+    return frame
 
 
 def setting_labels(settings: list[dict[str, Any]]) -> pd.Index:
@@ -109,7 +107,9 @@ def population_rows(
     if newdata is not None:
         table = as_frame(newdata)
         needed = [name for name in design.formula.predictor_columns if name not in fixed]
-        counts = np.ones(len(table)) if weights is None else _read_weights(table, weights)
+        counts = np.ones(len(table))
+        if weights is not None:
+            counts = read_weights(weights, Scope(select_columns(table, [weights])))
         return select_columns(table, needed), counts
     if not design.has_split_follow_up:
         return design.frame, design.weights
@@ -122,17 +122,6 @@ def population_rows(
     order = np.lexsort((design.stop, design.subject))
     rows = order[np.diff(design.subject[order], prepend=-1) > 0]
     return design.frame.iloc[rows], design.weights[rows]
-
-
-def _read_weights(table: Any, column: str) -> np.ndarray:
-    found = select_columns(table, [column])[column]
-    weights = pd.to_numeric(found, errors="coerce").to_numpy(float, na_value=np.nan)
-    if (faulty := ~(np.isfinite(weights) & (weights > 0))).any():
-        raise DataError(
-            f"The weights in {column!r} must be positive numbers, and are not in "
-            f"{name_rows(found.index, faulty)}."
-        )
-    return weights
 
 
 def times_of_means(

@@ -163,7 +163,7 @@ def build_cohort(
         start=start,
         stop=stop,
         event=event,
-        weights=np.ones(len(frame)) if weights is None else _read_weights(weights, scope),
+        weights=np.ones(len(frame)) if weights is None else read_weights(weights, scope),
         stratum=stratum,
         strata=strata,
         subject=subject,
@@ -215,7 +215,8 @@ def _count_events(event: Expression, lost: pd.DataFrame, fitted: Scope) -> int:
     return 0
 
 
-def _read_weights(column: str, scope: Scope) -> np.ndarray:
+def read_weights(column: str, scope: Scope) -> np.ndarray:
+    """A positive number for each row."""
     weights = scope.numbers(Expression.of_column(column)).copy()
     if (faulty := weights <= 0).any():
         raise DataError(

@@ -1,6 +1,6 @@
 """A cohort with its covariates as a matrix: the one input of every regression."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -53,19 +53,31 @@ class Design(Cohort):
         With `stratified=False` the strata's columns are not needed, and every stratum is 0.
         """
         formula = self.formula if stratified else replace(self.formula, strata=())
-        frame = select_columns(as_frame(newdata), formula.predictor_columns)
+        scope = self._new_rows(newdata, formula.predictor_columns)
+        stratum = self._strata_in(formula, scope)
+        x, offset = self.encoding.encode(scope), _offset(formula, scope)
+        return Profiles(scope.frame.index, x, offset, stratum)
+
+    def strata_of(self, newdata: Any) -> np.ndarray:
+        """The stratum of each new row, without encoding its covariates."""
+        columns = sorted({name for part in self.formula.strata for name in part.columns})
+        return self._strata_in(self.formula, self._new_rows(newdata, columns))
+
+    def _strata_in(self, formula: Formula, scope: Scope) -> np.ndarray:
+        if not formula.strata:
+            return np.zeros(len(scope.frame), dtype=np.int64)
+        groups = group_rows(formula.strata, scope, limited=False)
+        return match_levels(groups, self.strata, "The stratum", scope.frame.index)
+
+    def _new_rows(self, newdata: Any, columns: Sequence[str]) -> Scope:
+        frame = select_columns(as_frame(newdata), columns)
         if len(frame) == 0:
             raise DataError("The new data have no rows.")
         for name, missing in frame.isna().items():
             if missing.any():
                 rows = name_rows(frame.index, missing.to_numpy())
                 raise DataError(f"{name!r} is missing in {rows} of the new data.")
-        scope = Scope(frame, self.encoding.learned, fitting=False)
-        stratum = np.zeros(len(frame), dtype=np.int64)
-        if formula.strata:
-            groups = group_rows(formula.strata, scope, limited=False)
-            stratum = match_levels(groups, self.strata, "The stratum", frame.index)
-        return Profiles(frame.index, self.encoding.encode(scope), _offset(formula, scope), stratum)
+        return Scope(frame, self.encoding.learned, fitting=False)
 
 
 def as_frame(newdata: Any) -> Any:

@@ -1,6 +1,6 @@
 """Columns and conditions that an option names, read from the user's table after a fit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,18 +49,21 @@ def fitted_columns(design: Design, data: Any, names: Sequence[str]) -> pd.DataFr
     return select_columns(data, names).iloc[rows] if names else design.frame[[]]
 
 
-def evaluate(expression: Expression, frame: pd.DataFrame) -> np.ndarray:
-    """A number for each row of `frame`; missing where a column that it reads is."""
-    frame = frame[list(expression.columns)]
-    known = frame.notna().all(axis=1).to_numpy()
-    values = np.full(len(frame), np.nan)
-    values[known] = Scope(with_merged_labels(frame[known])).numbers(expression)
-    return values
+def evaluate(
+    expression: Expression, data: Any, read: Callable[[Scope, Expression], Any] = Scope.numbers
+) -> pd.Series:
+    """A value for each row, by position; missing where a column that the expression reads is."""
+    frame = select_columns(data, list(expression.columns))
+    known = np.flatnonzero(frame.notna().all(axis=1))
+    values = read(Scope(with_merged_labels(frame.iloc[known])), expression)
+    if values.ndim != 1:
+        raise FormulaError(f"{expression.text!r} must give one value for each row.")
+    return pd.Series(values, known).reindex(range(len(frame)))
 
 
 def satisfy(condition: Expression, frame: pd.DataFrame) -> np.ndarray:
     """Which rows meet a condition. As in R's `subset`, a row with a missing value does not."""
-    values = evaluate(condition, frame)
+    values = evaluate(condition, frame).to_numpy()
     if not np.isin(values[~np.isnan(values)], (0, 1)).all():
         raise FormulaError(
             f"{condition.text!r} must be true or false for each row. Write a comparison, such as "

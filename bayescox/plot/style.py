@@ -25,6 +25,8 @@ FONT_SIZE = 9.0
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 # At a low resolution, letters are rounded up to whole pixels.
 _HINTING = 1.07
+# White space that marks where a name may break, and is never drawn.
+_BREAK = "\f"
 DASHED = (0, (3, 2))
 
 _DASHES = ("-", (0, (5, 2)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)))
@@ -43,19 +45,15 @@ def lettering(size: float = FONT_SIZE, colour: str = INK) -> dict[str, Any]:
     return {"size": size, "color": colour, **LITERAL}
 
 
-class _Wrapper(textwrap.TextWrapper):
-    """Breaks a name that is too long for a line between its parts."""
-
-    def _split(self, text: str) -> list[str]:
-        return [
-            part
-            for word in super()._split(text)
-            for part in (re.split(r"(?<=[_:])(?=.)", word) if len(word) > self.width else [word])
-        ]
-
-
 def lines_of(label: object, characters: int) -> list[str]:
-    return _Wrapper(characters).wrap(str(label))
+    """A label in lines. A name that is too long for one breaks between its parts."""
+
+    def parted(name: re.Match[str]) -> str:
+        return re.sub(r"(?<=[_:])(?=.)", _BREAK, name[0])
+
+    text = re.sub(rf"\S{{{characters + 1},}}", parted, " ".join(str(label).split()))
+    lines = textwrap.wrap(text, characters, replace_whitespace=False)
+    return [line.replace(_BREAK, "") for line in lines]
 
 
 def wrap(label: object, characters: int, lines: int = 3) -> str:

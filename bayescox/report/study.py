@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bayescox import datasets
 from bayescox.data import typed_files, workbooks
-from bayescox.data.columns import as_pandas, column_names, select_columns, with_merged_labels
+from bayescox.data.columns import as_pandas, column_names
 from bayescox.data.evaluation import Scope
-from bayescox.data.extra_columns import read_expression
+from bayescox.data.extra_columns import evaluate, read_expression
 from bayescox.data.files import DECIMAL_MARKS, as_path, read_numbered_rows, read_text
 from bayescox.data.syntax import Expression
 from bayescox.errors import DataError, OptionError, check_choice, check_level, suggestion
@@ -79,7 +78,10 @@ class Study:
         """The table, with the columns that the study calculates."""
         data = self.source.load().copy(deep=False)
         for name, expression in self.columns.items():
-            data[name] = _calculate(expression, data)
+            if not expression.columns:
+                raise OptionError(f"In [columns], {expression.text!r} uses no column of the data.")
+            column = evaluate(expression, data, Scope.values)
+            data[name] = (column.astype("boolean") if column.dtype == object else column).array
         return data
 
 
@@ -186,16 +188,3 @@ def _read_columns(table: object) -> dict[str, Expression]:
     if misplaced := [key for key in table if key in KEYS]:
         raise OptionError(f"{move_up(misplaced)} A column cannot have the name of a study's key.")
     return {name: read_expression(f"columns.{name}", v, "age > 70") for name, v in table.items()}
-
-
-def _calculate(expression: Expression, data: pd.DataFrame) -> Any:
-    """A value for each row; missing where a column that it reads is."""
-    if not expression.columns:
-        raise OptionError(f"In [columns], {expression.text!r} uses no column of the data.")
-    frame = select_columns(data, list(expression.columns))
-    known = frame.notna().all(axis=1).to_numpy()
-    values = Scope(with_merged_labels(frame[known])).values(expression)
-    if np.ndim(values) != 1 or len(values) != known.sum():
-        raise OptionError(f"In [columns], {expression.text!r} must give one value for each row.")
-    column = pd.Series(values, np.flatnonzero(known)).reindex(range(len(frame)))
-    return (column.astype("boolean") if column.dtype == object else column).array

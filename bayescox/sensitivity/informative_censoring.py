@@ -248,7 +248,7 @@ def _planned_end(design: Design, end: float | str | None, data: Any) -> np.ndarr
             time = Expression.of_column(end)
         else:
             time = read_expression("end, unless it is a positive time,", end, "planned_days")
-        planned = evaluate(time, fitted_columns(design, data, time.columns))
+        planned = evaluate(time, fitted_columns(design, data, time.columns)).to_numpy()
     # Nothing is known of the hazard after the longest follow-up.
     return np.minimum(planned, design.stop.max())
 

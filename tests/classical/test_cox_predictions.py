@@ -108,7 +108,7 @@ def test_weights_of_a_standard_population_count_as_repeated_rows():
         assert_close(table[BAND], repeated[BAND])
     with pytest.raises(bc.OptionError, match="weights= takes the name of a column of newdata"):
         fit.adjusted_survival(weights="age")
-    with pytest.raises(bc.DataError, match=r"'count' must be positive numbers.* row 'well'"):
+    with pytest.raises(bc.DataError, match=r"'count' must be positive.* row 'well'"):
         fit.adjusted_survival(newdata=standard.assign(count=[1, 0]), weights="count")
 
 

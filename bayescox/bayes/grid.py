@@ -70,6 +70,7 @@ def choose_grid(design: Design, intervals: Intervals) -> Grid:
         inner = _quantile_cuts(pooled, origin, end, max(wanted, 4))
         if wanted >= _FEWEST_INTERVALS:
             inner = np.union1d(inner, times[np.cumsum(counts)[:-1].searchsorted(_FIRST_EVENTS)])
+            inner = np.union1d(inner, _entry_cuts(design, pooled))
     elif isinstance(intervals, int | float | np.number):
         check_count("intervals", intervals, 1, MAX_INTERVALS)
         inner = _quantile_cuts(pooled, origin, end, int(intervals))
@@ -115,6 +116,22 @@ def _quantile_cuts(pooled: RiskSets, origin: float, end: float, intervals: int) 
     chosen = np.searchsorted(progress, (steps + 1) / count - 1e-9)
     # Where ties put two cuts on one time, the later one moves on to the next.
     return times[np.minimum(np.maximum.accumulate(chosen - steps), len(times) - count) + steps]
+
+
+def _entry_cuts(design: Design, pooled: RiskSets) -> np.ndarray:
+    """The entry times at which the risk set first reaches an eighth of its peak, a 32nd, and so on.
+
+    An interval whose risk set multiplies would learn its hazard near its end.
+    """
+    if (start := design.start) is None:
+        return np.empty(0)
+    peak, first = pooled.at_risk(pooled.weights).max(), design.weights[start == start.min()].sum()
+    sizes = peak / 8 / 4.0 ** np.arange(12)
+    if not len(sizes := sizes[sizes > first]):
+        return np.empty(0)
+    times, place = np.unique(np.append(design.stop, start), return_inverse=True)
+    at_risk = np.cumsum(np.bincount(place, np.append(-design.weights, design.weights)))
+    return times[np.maximum.accumulate(at_risk).searchsorted(sizes)]
 
 
 def _given_cuts(intervals: object) -> np.ndarray:

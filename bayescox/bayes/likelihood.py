@@ -85,10 +85,14 @@ class Likelihood:
         )
 
     @cached_property
+    def person_time(self) -> np.ndarray:
+        """The time at risk in each interval."""
+        return RiskTotals(self, np.zeros(len(self.to_slopes))).at_risk.sum(axis=0)
+
+    @property
     def crude_log_rate(self) -> float:
         """The log of events per unit of time at risk."""
-        at_risk = RiskTotals(self, np.zeros(len(self.to_slopes))).at_risk
-        return float(np.log(self.events.sum() / at_risk.sum()))
+        return float(np.log(self.events.sum() / self.person_time.sum()))
 
     def with_free_baseline(self, beta: np.ndarray) -> Evaluation:
         """The log likelihood of the coefficients, each cell's hazard being its best value."""

@@ -19,6 +19,9 @@ from bayescox.classical.newton import ROUGHLY, Evaluation, maximise
 from bayescox.data.design import Design
 from bayescox.errors import DataError, OptionError, check_choice
 
+# In scales of the walk: the SDs of a trend's whole rise in time, and of its slope in log time.
+_GOMPERTZ, _WEIBULL = 4, 1
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -99,12 +102,22 @@ class Problem:
 
     @cached_property
     def baseline_walk(self) -> Walk:
-        """Its clock lets the curve move far across a long plateau, and near the start."""
+        """Its clock lets the curve move far across a long plateau, and near the start.
+
+        Where the risk set starts small, as on the age scale, the early hazard is an extrapolation.
+        A plain walk would hold it level, so this one also gets trends in time and in its log.
+        """
         width = self.grid.width
         equal, elapsed = np.full(len(width), 1 / len(width)), np.cumsum(width)
         log_time = np.append(1, np.diff(np.log(elapsed)))
         clock = 0.25 * equal + 0.3 * width / elapsed[-1] + 0.45 * log_time / log_time.sum()
-        return Walk.over(clock, equal)
+        walk, at_risk = Walk.over(clock, equal), self.likelihood.person_time / width
+        if self.design.start is None or "baseline_level" in self.priors.others:
+            return walk
+        late = 1 - at_risk[0] / at_risk.max()
+        middle = self.grid.cuts[1:] - width / 2
+        trends = [_GOMPERTZ * middle / elapsed[-1], _WEIBULL * np.log(middle)]
+        return walk.with_trends(late * np.array(trends))
 
     @cached_property
     def tv_walk(self) -> Walk:

@@ -77,13 +77,14 @@ def restore_problem(record: Record, stored: xr.Dataset) -> Problem:
     cox = fit_cox(design, ties)
     problem = Problem(cox, Likelihood.of(design, grid, ties), orthogonalise(cox), priors, intervals)
     mu, sigma = float(values["level_mu"]), float(values["level_sigma"])
+    walk = Walk(values["baseline_step_sd"], values["baseline_path"])
+    _warn_of_new_defaults(problem, walk)
     # These are cached properties, which would otherwise be worked out by today's rules.
     vars(problem).update(
         level=Level(mu, sigma, values["level_x"], values["level_z"]),
-        baseline_walk=Walk(values["baseline_step_sd"], values["baseline_path"]),
+        baseline_walk=walk,
         tv_walk=Walk(values["tv_step_sd"], values["tv_path"]),
     )
-    _warn_of_new_defaults(problem)
     return problem
 
 
@@ -99,10 +100,13 @@ def _intervals_for_refits(design: Design, asked: Intervals, grid: Grid) -> Inter
     return asked if np.array_equal(choose_grid(design, asked).cuts, grid.cuts) else grid.cuts[1:-1]
 
 
-def _warn_of_new_defaults(problem: Problem) -> None:
+def _warn_of_new_defaults(problem: Problem, walk: Walk) -> None:
     saved = problem.priors
     today = problem.resolve(saved.given).as_dict()
-    if changed := [n for n, prior in saved.as_dict().items() if not _agree(prior, today.get(n))]:
+    changed = [n for n, prior in saved.as_dict().items() if not _agree(prior, today.get(n))]
+    if not np.allclose(walk.path, problem.baseline_walk.path):
+        changed.insert(0, "log_baseline")
+    if changed:
         warn(
             f"The default priors of {listing(changed)} have changed since this fit was saved. It "
             "keeps its own, but checks and sensitivity studies that fit again use the new ones."

@@ -26,11 +26,17 @@ class Walk:
             np.sqrt((duration[:-1] + duration[1:]) / 2), climbed - (climbed @ share)[:, None]
         )
 
+    def with_trends(self, curves: np.ndarray) -> "Walk":
+        """This walk plus each row of `curves`, times a normal factor whose SD is the scale."""
+        rises, sd = np.diff(curves) / self.step_sd, self.step_sd
+        _, size, axes = np.linalg.svd(rises, full_matrices=False)
+        stretch = (axes.T * (np.sqrt(1 + size**2) - 1)) @ axes
+        return Walk(sd, self.path + (stretch * sd / sd[:, None]) @ self.path)
+
     def with_drift(self) -> "Walk":
         """This walk with half of its variance moved into a straight line on its clock."""
-        duration = self.step_sd**2
-        stretch = 1 / (1 + np.sqrt(1 + duration.sum()))
-        return Walk(self.step_sd, (self.path + stretch * duration @ self.path) / np.sqrt(2))
+        clock = np.append(0, np.cumsum(self.step_sd**2))
+        return Walk(self.step_sd, self.with_trends(clock[None]).path / np.sqrt(2))
 
     @cached_property
     def penalty(self) -> np.ndarray:

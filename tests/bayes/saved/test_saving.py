@@ -211,14 +211,12 @@ def test_new_defaults_do_not_change_a_saved_fit(monkeypatch):
     monkeypatch.setattr(grid, "_SHARES", {"events": 0.1, "hazard": 0.1, "calendar": 0.8})
     monkeypatch.setattr(grid, "_periods", lambda _, cuts, *__: np.arange(len(cuts) - 1))
     monkeypatch.setattr(resolved_priors, "DEFAULT_SPREAD", 1.0)
-    for owner, name in [
-        (level.Level, "of_average_subject"),
-        (walks.Walk, "over"),
-        (bases, "_b_splines"),
-    ]:
+    over = walks.Walk.over
+    monkeypatch.setattr(walks.Walk, "over", lambda clock, share: over(2 * clock, share**2))
+    for owner, name in [(level.Level, "of_average_subject"), (bases, "_b_splines")]:
         monkeypatch.setattr(owner, name, lambda *_: None)
     monkeypatch.setattr(columns, "_natural_order", lambda label: label[::-1])
-    with pytest.warns(bc.BayesCoxWarning, match="default priors of .* have changed"):
+    with pytest.warns(bc.BayesCoxWarning, match="priors of 'log_baseline', .* have changed"):
         fit = bc.load_fit(format_1.FILE)
     assert_stored_numbers(fit)
     assert_same_model(fit.problem, before)

@@ -25,7 +25,7 @@ class Subjects(NamedTuple):
         if cohort.subject is None:
             if cohort.looks_split:
                 warn(
-                    "Every row that starts late starts where a censored row ends, yet without id= "
+                    "Most rows that start late start where a censored row ends, yet without id= "
                     "each row counts as a subject. If subjects have several rows, fit with id=."
                 )
             return cls(np.arange(cohort.n), cohort.frame.index, weights)

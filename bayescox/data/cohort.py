@@ -110,8 +110,12 @@ class Cohort:
 
     @property
     def looks_split(self) -> bool:
-        """Whether every row that starts late could be the continuation of a censored row."""
-        return self.start is not None and _share_continuing(self.start, self.stop[~self.event]) == 1
+        """Whether most rows that start late could continue a censored row.
+
+        Not all need to, since a row with a missing value leaves a gap.
+        """
+        censored = self.stop[~self.event]
+        return self.start is not None and _share_continuing(self.start, censored) > 0.5
 
     def facts(self) -> dict[str, str]:
         """What every printed result says about its data."""

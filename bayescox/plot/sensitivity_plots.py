@@ -170,9 +170,10 @@ def _draw_sweep(ax: Axes, study: Any, table: pd.DataFrame, x: str, name: str) ->
     if (tip := study.tipping_point) is not None:
         ax.axvline(tip, ymax=1 - strip, color=TIPPED, linewidth=1, linestyle=DASHED)
         ax.plot(tip, 1, "D", color=TIPPED, markersize=6, label=f"Tipping point: {tip:.2g}")
-    footnote(
-        ax, wrap(study.coefficient + ": no tipping point in this range" * (tip is None), 70, 2)
-    )
+    note = study.coefficient + ": no tipping point in this range" * (tip is None)
+    if "Dropouts" in study.facts:
+        note += f". Dropouts are {study.facts['Dropouts']}."
+    footnote(ax, wrap(note, 100, 2))
     legend(ax, loc="upper left")
 
 

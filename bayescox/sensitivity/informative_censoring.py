@@ -121,12 +121,13 @@ def censoring(
     findings = [f"The factor multiplies the hazard of {who}."]
     if tips:
         findings = [f"It tips when the hazard of {who} is multiplied by about {tips[0]:.2g}."]
+    facts = {"Imputations": f"{len(imputer.hazards):,}"}
     if end is None and dropout is None:
+        facts["Dropouts"] = "all who were censored before the longest follow-up"
         findings.append(
             "Everyone censored before the longest follow-up counts as a dropout, even if the "
             "study had closed; end= or dropout= tells those apart."
         )
-    facts = {"Imputations": f"{len(imputer.hazards):,}"}
     if counts[1]:
         facts["Other dropouts"] = f"{counts[1]:,.0f}, with a factor of {others:g}"
     title, tip = "Sensitivity to informative censoring", tips[0] if tips else None

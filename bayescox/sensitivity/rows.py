@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from bayescox.data.cohort import Dropped
 from bayescox.data.design import Design
 from bayescox.data.encoding import learn_encoding
 from bayescox.data.evaluation import Scope
+from bayescox.data.formula import Term
 from bayescox.data.syntax import Expression
 from bayescox.errors import DataError
 
@@ -44,6 +46,7 @@ def without(design: Design, rows: np.ndarray) -> Design:
     part = take(design, kept)
     scope = Scope(part.frame, copy.deepcopy(design.encoding.learned), fitting=False)
 
+    @cache
     def varies(variable: Expression) -> bool:
         if variable.function == "strata":
             return len(part.strata) > 1
@@ -51,9 +54,14 @@ def without(design: Design, rows: np.ndarray) -> Design:
         values = values.codes if isinstance(values, pd.Categorical) else values
         return bool((values != values[0]).any())
 
-    terms = [term for term in design.formula.terms if all(map(varies, term.variables))]
+    # What varies in an interaction keeps its effect, unless the rest multiplies it by zero.
+    terms: dict[frozenset[Expression], Term] = {}
+    for encoded in design.encoding.terms:
+        left = tuple(filter(varies, encoded.term.variables))
+        if left and (left == encoded.term.variables or part.x[:, encoded.coefficients].any()):
+            terms.setdefault(frozenset(left), replace(encoded.term, variables=left))
     if not terms:
         raise DataError(f"No covariate varies among these {part.n:,} rows.")
-    formula = replace(design.formula, terms=tuple(terms))
+    formula = design.formula.with_terms(terms.values())
     encoding, x = learn_encoding(formula, scope)
     return replace(part, formula=formula, encoding=encoding, x=x)

@@ -187,3 +187,10 @@ def test_forecasts_stand_in_for_most_cox_fits(terms, monkeypatch):
         error = (one.centre - other.centre).mean(axis=0) / se
         assert (np.abs(error) < ERRORS_ALLOWED * imputation._FORECAST_ERROR).all()
         np.testing.assert_allclose(np.sqrt(one.total_variance), se, rtol=0.02)
+
+
+def test_split_rows_with_gaps_are_not_taken_for_dropouts(lung):
+    rows = bc.split_follow_up("Surv(time, status == 2)", lung, [100, 200, 300])
+    fit = bc.fit("Surv(start, stop, event) ~ sex", rows.sample(frac=0.9, random_state=0), seed=1)
+    with pytest.raises(bc.OptionError, match="Fit with id="):
+        censoring(fit, [2])

@@ -112,7 +112,7 @@ def test_a_subset_keeps_the_meaning_of_the_coefficients(lung):
     assert_cox_is(rows(study, "women"), women)
     assert "constant in these rows: 'sex'" in rows(study, "women")["note"].iloc[0]
     assert list(rows(study, "ill").index) == ["scale(age)", "sex[2]"]
-    assert "lost their reference level" in study.conclusion
+    assert "having another reference level" in study.conclusion
 
 
 @pytest.mark.parametrize(
@@ -158,3 +158,26 @@ def test_many_smaller_models_with_many_events_are_approximated(monkeypatch):
         assert (set(one["method"]), set(other["method"])) == ({"normal"}, {"refit"})
         assert_same_posterior(one.assign(ess=np.inf), other)
         np.testing.assert_array_equal(one["cox_hr"], other["cox_hr"])
+
+
+@pytest.mark.parametrize("right", ["factor(sex)/age", "age:strata(sex) + strata(sex)"])
+def test_a_subset_keeps_the_adjustment_inside_an_interaction(lung, right):
+    fit = bc.fit(f"{OUTCOME}ph.ecog + {right}", lung.dropna(subset="ph.ecog"), **QUICK)
+    study = scenarios(fit, {"women": {"subset": "sex == 2"}}, progress=False)
+    assert_cox_is(rows(study, "women"), bc.coxph(f"{OUTCOME}ph.ecog + age", lung[lung.sex == 2]))
+    assert "come down to 'age'" in study.conclusion
+
+
+def test_a_subset_drops_an_interaction_with_zero(lung):
+    fit = bc.fit(f"{OUTCOME}odd + age:I(sex - 1)", lung.assign(odd=lung.index % 2), **QUICK)
+    study = scenarios(fit, {"men": {"subset": "sex == 1"}}, progress=False)
+    assert list(study.table.query("scenario == 'men'")["coefficient"]) == ["odd"]
+
+
+def test_a_formula_with_another_reference_level_is_not_compared():
+    veteran = bc.datasets.load("veteran")
+    fit = bc.fit("Surv(time, status) ~ celltype * trt + karno", veteran, **QUICK)
+    recoded = "Surv(time, status) ~ C(celltype, ref='smallcell') * trt + karno"
+    study = scenarios(fit, {"recoded": {"formula": recoded}}, term="karno", progress=False)
+    assert list(study.table.query("scenario == 'recoded'")["coefficient"]) == ["karno"]
+    assert "another reference level" in study.conclusion

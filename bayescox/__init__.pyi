@@ -12,6 +12,7 @@ from .checks.model_comparison import compare_models as compare_models
 from .checks.predictive import predictive_check as predictive_check
 from .checks.proportional_hazards import check_ph as check_ph
 from .checks.stratification import check_strata as check_strata
+from .classical.changing_covariates import merge_follow_up as merge_follow_up
 from .classical.characteristics import baseline_table as baseline_table
 from .classical.cox import coxph as coxph
 from .classical.cox_fit import CoxFit as CoxFit

@@ -25,6 +25,9 @@ class Case:
         self.made, self.new, self.table = {}, data[:10], scratch / "table.csv"
         self.classical = formula.replace("tv(x0) + tv(x1) + ", "")
         self.outcome = formula.split("~")[0]
+        self.numbered = data if "id" in data else data.assign(id=range(len(data)))
+        subjects = self.numbered[["id"]].drop_duplicates()
+        self.visits = subjects.assign(day=1 + subjects["id"] % 7 / 4, dose=subjects["id"] % 5)
         self.varies = "tv(" in formula
         data.to_csv(self.table, index=False)
         self.smaller_cox = bc.coxph(f"{self.classical} - x3", data, **options)
@@ -59,6 +62,9 @@ class Case:
             "read_table": lambda: bc.read_table(self.table),
             "baseline_table": lambda: bc.baseline_table("x0 ~ x1 + x2 + x3", data, **options),
             "split_follow_up": lambda: bc.split_follow_up(self.outcome, data, TIMES, **options),
+            "merge_follow_up": lambda: bc.merge_follow_up(
+                self.outcome, self.numbered, self.visits, id="id", time="day"
+            ),
             "life_table": lambda: bc.life_table(by_group, data, 1),
             **{f.__name__: lambda f=f: f(by_group, data, **options) for f in curves},
         }

@@ -68,6 +68,13 @@ def every_call(data, folder):
     formula = "Surv(time, dead) ~ arm + age"
     calls = {
         "split_follow_up": lambda: bc.split_follow_up("Surv(start, time, dead)", data, times),
+        "merge_follow_up": lambda: bc.merge_follow_up(
+            "Surv(start, time, dead)",
+            data,
+            data[["patient", "start", "arm"]],
+            id="patient",
+            time="start",
+        ),
         "across_fits": lambda: study.across_fits({"one": fit, "other": made["run_study"].fit}),
         "e_value": lambda: study.e_value(2, rare=True),
         "anova": lambda: bc.anova(cox),

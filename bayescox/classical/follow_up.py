@@ -1,5 +1,6 @@
 """Cutting follow-up into periods, or ending it early, as a new table that any fit can use."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from bayescox.classical.sums import expand_ranges
 from bayescox.data.cohort import Cohort, build_cohort
-from bayescox.data.columns import as_pandas, name_rows
+from bayescox.data.columns import as_pandas, column_names, name_rows
 from bayescox.data.outcome import TIME_TOLERANCE
 from bayescox.data.prediction_times import as_times
 from bayescox.errors import DataError, FormulaError, OptionError, listing
@@ -47,23 +48,40 @@ def split_follow_up(
     1   2       1    0.0  180.0  False
     1   2       2  180.0  365.0  False
     """
-    if not isinstance(outcome, str) or "~" in outcome:
-        raise FormulaError('split_follow_up takes the outcome alone, such as "Surv(time, event)".')
     if not isinstance(id, str):
         raise OptionError(f"id= takes the name of a column, not {type(id).__name__}.")
-    edges, cohort = _read_edges(breaks, end), build_cohort(f"{outcome} ~ 1", data)
-    table = as_pandas(data)
-    table = table.drop(columns=[name for name in table if str(name) in cohort.formula.columns])
+    edges, cohort = _read_edges(breaks, end), read_outcome("split_follow_up", outcome, data)
     row, period, columns = _pieces(cohort, edges)
-    source = cohort.source_rows[row]
     if breaks is not None:
-        _check_followed(cohort)
-        columns = ({} if id in table else {id: source + 1}) | {"period": period + 1} | columns
+        check_followed(cohort)
+        has_id = id in column_names(data) and id not in cohort.formula.columns
+        numbers = {} if has_id else {id: cohort.source_rows[row] + 1}
+        columns = numbers | {"period": period + 1} | columns
     elif cohort.start is None:
         del columns["start"]
-    if taken := [name for name in columns if name in table]:
+    return with_pieces(cohort, data, row, columns)
+
+
+def read_outcome(caller: str, outcome: str, data: Any, id: str | None = None) -> Cohort:
+    """The follow-up that the left side of a formula describes."""
+    if not isinstance(outcome, str) or "~" in outcome:
+        raise FormulaError(f'{caller} takes the outcome alone, such as "Surv(time, event)".')
+    return build_cohort(f"{outcome} ~ 1", data, id=id)
+
+
+def with_pieces(
+    cohort: Cohort,
+    data: Any,
+    row: np.ndarray,
+    columns: dict[str, np.ndarray],
+    reserved: Sequence[str] = (),
+) -> pd.DataFrame:
+    """These rows of the cohort's `data`, with `columns` in place of those of the outcome."""
+    table = as_pandas(data)
+    table = table.drop(columns=[name for name in table if str(name) in cohort.formula.columns])
+    if taken := [name for name in columns if name in table or name in reserved]:
         raise DataError(f"The result needs the name {listing(taken)}. Rename that in the data.")
-    return table.iloc[source].assign(**columns)
+    return table.iloc[cohort.source_rows[row]].assign(**columns)
 
 
 def _read_edges(breaks: Any, end: Any) -> np.ndarray:
@@ -101,7 +119,8 @@ def _pieces(
     return row, period, columns
 
 
-def _check_followed(cohort: Cohort) -> None:
+def check_followed(cohort: Cohort) -> None:
+    """Refuse follow-up of no length."""
     if (empty := cohort.stop == 0).any():
         raise DataError(
             f"Follow-up is 0 in {name_rows(cohort.frame.index, empty)}, which a start/stop row "

@@ -116,8 +116,8 @@ def population_rows(
     if design.subject is None:
         raise OptionError(
             "Some rows start when others stop, so several may be one person. Fit with id=, so "
-            "that each subject's first row counts. If each row is one person, pass the data as "
-            "newdata=, and for a posterior add bootstrap=True."
+            "that each subject's first row counts. If each row is one person, any column that "
+            "numbers the rows will do."
         )
     order = np.lexsort((design.stop, design.subject))
     rows = order[np.diff(design.subject[order], prepend=-1) > 0]

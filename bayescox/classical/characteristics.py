@@ -22,7 +22,7 @@ from bayescox.data.formula import Formula, parse_formula, variable_name
 from bayescox.data.groups import group_rows, read_variable
 from bayescox.data.syntax import Expression, tokenize
 from bayescox.display import Block, Printable, format_p
-from bayescox.errors import DataError, FormulaError, listing, warn
+from bayescox.errors import DataError, FormulaError, OptionError, listing, warn
 
 MAX_GROUPS = 50
 _EXAMPLE = "arm ~ age + factor(stage)"
@@ -82,7 +82,12 @@ class BaselineTable(Printable):
 
 
 def baseline_table(
-    formula: str, data: Any, *, id: str | None = None, complete_cases: bool = False
+    formula: str,
+    data: Any,
+    *,
+    id: str | None = None,
+    start: str | None = None,
+    complete_cases: bool = False,
 ) -> BaselineTable:
     """Describe variables by group, and test whether the groups differ.
 
@@ -98,8 +103,10 @@ def baseline_table(
     data
         A pandas or polars frame.
     id
-        The column that names the subject, if a subject has several rows. Each then counts once,
-        by the first of its rows in `data`.
+        The column that names the subject, if a subject has several rows. Each then counts once.
+    start
+        The column of times that says which of a subject's rows is the first. By default it is
+        the first in `data`.
     complete_cases
         Whether to drop every row with a missing value, as a model of these variables does.
         Otherwise each variable is described on the rows that have it.
@@ -111,13 +118,15 @@ def baseline_table(
     >>> table.formatted().loc["age"].tolist()
     ['62.45 (9.07)', '63.34 (9.14)', '61.08 (8.85)', '0.064']
     """
-    ids = named_columns(id=id)
+    ids = named_columns(id=id, start=start)
+    if start is not None and id is None:
+        raise OptionError("start= picks one row for each subject, so it needs id=.")
     by, parsed = _parse(formula, column_names(data), ids)
     variables = [term.variables[0] for term in parsed.terms]
     group_columns = [name for part in by for name in part.columns]
     columns = list(dict.fromkeys([*group_columns, *parsed.predictor_columns, *ids]))
     required = columns if complete_cases else [*group_columns, *ids]
-    frame, dropped = _rows_to_describe(select_columns(data, columns), required, id)
+    frame, dropped = _rows_to_describe(select_columns(data, columns), required, id, start)
     groups = group_rows(by, Scope(frame))
     if len(groups.categories) > MAX_GROUPS:
         raise DataError(
@@ -190,17 +199,30 @@ def _parse(
 
 
 def _rows_to_describe(
-    frame: pd.DataFrame, required: list[str], id: str | None
+    frame: pd.DataFrame, required: list[str], id: str | None, start: str | None
 ) -> tuple[pd.DataFrame, Dropped]:
     """Each subject's first row, if it has the `required` columns, with spellings merged."""
     if id is not None:
-        frame = frame[(~frame[id].duplicated() | frame[id].isna()).to_numpy()]
+        frame = _first_rows(frame, id, start)
     needed = frame.loc[:, frame.columns.isin(required)]
     _, dropped = complete_rows(needed)
     if dropped.rows:
         warn(dropped.sentence(len(frame)))
         frame = frame[needed.notna().all(axis=1).to_numpy()]
     return with_merged_labels(frame, [id]), dropped
+
+
+def _first_rows(frame: pd.DataFrame, id: str, start: str | None) -> pd.DataFrame:
+    if start is not None:
+        if frame[start].dtype.kind not in "iufmM":
+            raise DataError(f"start= needs numbers or dates, and {start!r} has neither.")
+        frame = frame.sort_values(start, kind="stable")
+    elif (changing := frame.groupby(id).nunique().max() > 1).any():
+        warn(
+            f"Some subjects' rows differ in {listing(changing.index[changing])}, and the first in "
+            "the table is described. Name the column of their times with start=."
+        )
+    return frame[(~frame[id].duplicated() | frame[id].isna()).to_numpy()]
 
 
 def _read(variable: Expression, scope: Scope) -> np.ndarray | pd.Categorical:

@@ -41,18 +41,12 @@ class Concordance(Printable):
         return f"Concordance {self}", [counts]
 
 
-def concordance(cohort: Cohort, score: np.ndarray) -> Concordance:
-    """The concordance of one score for each row, higher for a higher hazard."""
-    sets = RiskSets.of(cohort)
-    return concordance_over(cohort, [(sets, score[sets.row])])
-
-
 def concordance_over(
     cohort: Cohort, blocks: Iterable[tuple[RiskSets, np.ndarray]], *, copies: bool = False
 ) -> Concordance:
-    """The same, for risk sets that share out the event times, each with its members' scores.
+    """The concordance over risk sets that share out the event times, each with its members' scores.
 
-    With `copies`, the error takes a row of weight 3 as three subjects rather than as one.
+    A higher score is for a higher hazard. `copies` is as in `score_variance`.
     """
     pairs = np.zeros((cohort.n, 3))
     for sets, score in blocks:
@@ -66,9 +60,7 @@ def concordance_over(
         return Concordance(np.nan, np.nan, 0.0, 0.0, 0.0)
     estimate = (concordant + tied / 2) / totals.sum()
     influence = cohort.weights * (pairs @ (np.array([1, 0, 0.5]) - estimate)) / totals.sum()
-    se = np.sqrt(
-        score_variance(cohort, influence / np.sqrt(cohort.weights) if copies else influence)
-    )
+    se = np.sqrt(score_variance(cohort, influence, copies=copies))
     return Concordance(*map(float, (estimate, se, *totals)))
 
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from bayescox.classical.curve_area import area_under
 from bayescox.classical.grouped import GroupCounts
 from bayescox.classical.inference import normal_quantile
 from bayescox.classical.jackknife import jackknife_variance
@@ -149,10 +150,9 @@ class KaplanMeier(_Curves):
 
     @classmethod
     def of(cls, counts: GroupCounts, interval: str, level: float) -> Self:
-        sets, survivors = counts.sets, counts.at_risk - counts.events
-        jump = np.divide(1, survivors, out=np.zeros(len(survivors)), where=survivors > 0)
+        sets, jump = counts.sets, counts.jump
         survival = np.exp(-sets.running(np.log1p(counts.events * jump)))
-        survival[sets.running(survivors == 0) > 0] = 0
+        survival[sets.running(jump == 0) > 0] = 0
         if counts.robust:
             variance = jackknife_variance(counts, jump)
         else:
@@ -175,19 +175,41 @@ class KaplanMeier(_Curves):
         values = self._crossings(np.array([0.5]))
         return pd.DataFrame(values, self.counts.labels, ["median", "lower", "upper"])
 
-    def quantiles(self, quantiles: Any = (0.25, 0.5, 0.75)) -> pd.DataFrame:
+    def quantiles(self, quantiles: Any = (0.25, 0.5, 0.75), *, given: Any = None) -> pd.DataFrame:
         """When these shares have had the event: `group quantile time lower upper`.
 
         The limits are the times at which the curve's own limits first get there (Brookmeyer and
         Crowley 1982). Where a curve runs exactly along the line before it falls again, the middle
-        of that step counts.
+        of that step counts. With `given`, the shares are of those who survive that time.
         """
-        shares = as_shares(quantiles)
-        table = pd.DataFrame(self._crossings(1 - shares), columns=["time", "lower", "upper"])
+        shares, curves = as_shares(quantiles), conditional(self, given)
+        table = pd.DataFrame(curves._crossings(1 - shares), columns=["time", "lower", "upper"])
         group = table.index // len(shares)
         table.insert(0, "group", pd.Categorical.from_codes(group, dtype=self.counts.groups.dtype))
         table.insert(1, "quantile", np.resize(shares, len(table)))
         return table
+
+    def restricted_mean(
+        self, times: Any, *, given: Any = None, extrapolate: bool = False
+    ) -> pd.DataFrame:
+        """The mean time lived up to each of `times`: `group time restricted_mean lower upper se`.
+
+        This is the area under the curve from 0, or from `given`, with a normal interval. It is
+        missing where `survival` is.
+        """
+        curves, start = conditional(self, given), max(one_given(given), 0)
+        table, survival = curves._read_off(times, extrapolate), curves.values["survival"]
+        areas = [area_under(curves.counts, survival, start, time) for time in as_times(times)]
+        area, se = np.where(
+            table["survival"].isna(), np.nan, np.stack(areas, axis=2).reshape(2, -1)
+        )
+        reach = normal_quantile(self.level) * se
+        lower, upper = np.clip(
+            [area - reach, area + reach], 0, np.maximum(table["time"].to_numpy() - start, 0)
+        )
+        return table[["group", "time"]].assign(
+            restricted_mean=area, lower=lower, upper=upper, se=se
+        )
 
     def _crossings(self, heights: np.ndarray) -> np.ndarray:
         time, names = self.counts.sets.time, ("survival", "lower", "upper")
@@ -217,6 +239,11 @@ class KaplanMeier(_Curves):
 
     def _describe(self) -> tuple[str, Sequence[Block]]:
         notes = self.cautions
+        if not notes and (sparse := self.counts.last_sparse_event) is not None:
+            notes.append(
+                f"Few have entered by time {sparse:.6g}, so the events until then weigh heavily on "
+                "the whole curve. Start it later with given=."
+            )
         if self.counts.cohort.has_recurrent_events:
             notes.append(
                 "Some subjects have several events, so the curve is not the share who have had "

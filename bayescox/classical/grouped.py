@@ -18,6 +18,7 @@ from bayescox.data.syntax import Expression
 from bayescox.errors import FormulaError
 
 _ROUNDING = 1e-11
+_FEW = 10
 
 
 def read_groups(cohort: Cohort, caller: str, also: Iterable[Expression] = ()) -> pd.Categorical:
@@ -97,6 +98,21 @@ class GroupCounts:
         # The two sums round differently, and a curve must reach exactly 0 when nobody survives.
         events = self.sets.weighted_deaths
         return np.where(events > self.at_risk * (1 - _ROUNDING), self.at_risk, events)
+
+    @cached_property
+    def jump(self) -> np.ndarray:
+        """What one more event would take from log survival; 0 where nobody survives."""
+        survivors = self.at_risk - self.events
+        return np.divide(1, survivors, out=np.zeros(len(survivors)), where=survivors > 0)
+
+    @property
+    def last_sparse_event(self) -> float | None:
+        """When the last event falls that finds its group's risk set still small and filling."""
+        sets, at_risk = self.sets, self.at_risk
+        peak = pd.Series(at_risk).groupby(sets.stratum).transform("max").to_numpy()
+        filled = sets.running(at_risk >= np.minimum(np.maximum(_FEW, peak / 20), peak / 2)) > 0
+        early = sets.time[~filled & (self.events > 0)]
+        return float(early.max()) if len(early) else None
 
     @cached_property
     def censored(self) -> np.ndarray:

@@ -55,7 +55,6 @@ class Maximum:
 
     parameters: np.ndarray
     at: Evaluation
-    iterations: int
     start: np.ndarray
     start_information: np.ndarray
     spread: np.ndarray
@@ -141,4 +140,4 @@ def maximise(
         parameters, at, iterations = trial, there, iterations + 1
         if not converged:
             step = inverse(at.information + floor) @ at.score
-    return Maximum(parameters, at, iterations, start, first, spread)
+    return Maximum(parameters, at, start, first, spread)

@@ -23,8 +23,13 @@ def independent_units(cohort: Cohort) -> np.ndarray:
     return np.arange(cohort.n) if unit is None else unit
 
 
-def score_variance(cohort: Cohort, shares: np.ndarray) -> np.ndarray:
-    """The empirical variance of a score, from each row's weighted share of it."""
+def score_variance(cohort: Cohort, shares: np.ndarray, *, copies: bool = False) -> np.ndarray:
+    """The empirical variance of a score, from each row's weighted share of it.
+
+    With `copies`, a row of weight 3 is three subjects rather than one.
+    """
+    if copies:
+        shares = (shares.T / np.sqrt(cohort.weights)).T
     if cohort.cluster is not None or cohort.subject is not None:
         unit = independent_units(cohort)
         shares = sum_by(unit, shares, unit.max() + 1)

@@ -49,7 +49,7 @@ def roc_of_fit(fit: "CoxFit", times: Any, level: float) -> TimeRoc:
     rising, place = np.unique(times, return_inverse=True)
     last = curve.passed_by_row(profiles.stratum, rising)
     hazard = curve.cumulative(profiles, curve.bounds[profiles.stratum], last)[0]
-    return time_roc(fit.design, hazard.T[place], times, level)
+    return time_roc(fit.design, hazard.T[place], times, level, copies=not fit.robust)
 
 
 def check_roc(cohort: Cohort, times: np.ndarray) -> None:
@@ -68,8 +68,13 @@ def check_roc(cohort: Cohort, times: np.ndarray) -> None:
         )
 
 
-def time_roc(cohort: Cohort, hazards: np.ndarray, times: np.ndarray, level: float) -> TimeRoc:
-    """The curves for predicted cumulative hazards, given as times by rows."""
+def time_roc(
+    cohort: Cohort, hazards: np.ndarray, times: np.ndarray, level: float, *, copies: bool
+) -> TimeRoc:
+    """The curves for predicted cumulative hazards, given as times by rows.
+
+    `copies` is as in `score_variance`.
+    """
     z, censoring = normal_quantile(level), _Censoring(cohort)
     areas, curves = [], []
     for time, hazard in zip(times, hazards, strict=True):
@@ -86,7 +91,7 @@ def time_roc(cohort: Cohort, hazards: np.ndarray, times: np.ndarray, level: floa
 
         influence = as_case * (outranked[rank] - area)
         influence += censoring.influence(influence) + as_control * (outranking[rank] - area)
-        se = np.sqrt(score_variance(cohort, influence))
+        se = np.sqrt(score_variance(cohort, influence, copies=copies))
         areas.append(
             (area, se, max(area - z * se, 0), min(area + z * se, 1), case.sum(), control.sum())
         )

@@ -45,7 +45,8 @@ def test_missing_values():
 
 def test_each_subject_counts_once_by_its_first_row():
     heart = bc.datasets.load("heart")[["id", "surgery", "age", "stop"]]
-    found = bc.baseline_table("surgery ~ .", heart, id="id")
+    with pytest.warns(bc.BayesCoxWarning, match="differ in 'stop'"):
+        found = bc.baseline_table("surgery ~ .", heart, id="id")
     expected = bc.baseline_table("surgery ~ age + stop", heart.groupby("id").head(1))
     assert found.sizes["all"] == 103
     pd.testing.assert_frame_equal(found.table, expected.table)
@@ -82,3 +83,14 @@ def test_refusals(formula, message):
     typed = LUNG["age"].astype(str).mask(LUNG["age"] > 80, ">80")
     with pytest.raises(bc.BayesCoxError, match=message):
         bc.baseline_table(formula, LUNG.assign(typed=typed))
+
+
+def test_a_subjects_first_row_is_the_earliest_in_any_order():
+    heart = bc.datasets.load("heart")
+    expected = bc.baseline_table("surgery ~ transplant + age", heart[heart["start"] == 0]).table
+    found = bc.baseline_table("surgery ~ transplant + age", heart[::-1], id="id", start="start")
+    pd.testing.assert_frame_equal(found.table, expected)
+    with pytest.warns(bc.BayesCoxWarning, match="differ in 'transplant', .* start="):
+        bc.baseline_table("surgery ~ transplant + age", heart[::-1], id="id")
+    with pytest.raises(bc.OptionError, match="needs id="):
+        bc.baseline_table("surgery ~ age", heart, start="start")

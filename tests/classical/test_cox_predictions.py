@@ -239,7 +239,7 @@ def test_refusals(request_, message):
 
 
 def test_start_stop_rows_are_no_population_without_an_id():
-    with pytest.raises(bc.OptionError, match=r"id=.*newdata="):
+    with pytest.raises(bc.OptionError, match=r"id=.*numbers the rows"):
         bc.coxph("Surv(start, stop, event) ~ age", bc.datasets.load("heart")).adjusted_survival()
 
 

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import bayescox as bc
-from bayescox.classical.concordance import concordance
+from bayescox.classical.concordance import concordance_over
+from bayescox.classical.risk_sets import RiskSets
 from bayescox.data.cohort import build_cohort
 
 
@@ -15,6 +16,11 @@ def cohort_table(seed, n=50):
     stop = 1 + rng.poisson(7 - x)
     columns = {"start": rng.integers(0, stop), "stop": stop, "event": rng.random(n) < 0.6, "x": x}
     return pd.DataFrame(columns | {"g": rng.integers(0, 3, n), "w": rng.uniform(0.5, 2, n)})
+
+
+def concordance(cohort, score):
+    sets = RiskSets.of(cohort)
+    return concordance_over(cohort, [(sets, score[sets.row])])
 
 
 def share_in_order(score, pairs):
@@ -99,3 +105,10 @@ def test_a_roc_curve_on_paper():
 def test_roc_refusals(outcome, time, message):
     with pytest.raises(bc.OptionError, match=message):
         bc.coxph(f"Surv({outcome}, event) ~ x", cohort_table(0)).roc(time)
+
+
+def test_the_error_of_an_area_counts_whole_weights_as_subjects():
+    rows = cohort_table(0).assign(w=np.arange(50) % 7 + 1)
+    formula, repeated = "Surv(stop, event) ~ x", rows.loc[rows.index.repeat(rows["w"])]
+    one, other = bc.coxph(formula, rows, weights="w"), bc.coxph(formula, repeated)
+    np.testing.assert_allclose(*(fit.roc([4, 6]).auc[["auc", "se"]] for fit in (one, other)))

@@ -28,6 +28,36 @@ def test_against_r(case):
     assert_allclose(table["survival"], expected["adjusted"], rtol=1e-6)
 
 
+@pytest.mark.parametrize("case", read_cases("given"), ids=str)
+def test_medians_and_restricted_means_against_r(case):
+    expected, curves = case.expected, bc.kaplan_meier(case.formula, case.data(), **case.options)
+    given = expected["given"]
+    assert_allclose(curves.quantiles(0.5, given=given)["time"], expected["median"])
+    table = curves.restricted_mean(expected["times"][1], given=given)
+    assert_allclose(table["restricted_mean"], expected["restricted_mean"])
+    # R's error of a restricted mean ignores clusters.
+    if case.name != "robust":
+        assert_allclose(table["se"], expected["restricted_se"])
+
+
+def test_without_censoring_a_restricted_mean_is_a_mean_of_clustered_times():
+    rows = VETERAN.assign(status=1)
+    curves = bc.kaplan_meier("Surv(time, status) ~ trt + cluster(age)", rows)
+    table = curves.restricted_mean([0.5, 200, 100]).set_index(["group", "time"])
+    for (group, horizon), found in table.iterrows():
+        own = rows[rows["trt"] == int(group[-1])]
+        lived = own["time"].clip(upper=horizon)
+        shares = (lived - lived.mean()).groupby(own["age"]).sum() / len(own)
+        assert_allclose(found[["restricted_mean", "se"]], [lived.mean(), np.hypot.reduce(shares)])
+
+
+def test_a_restricted_mean_beyond_follow_up_is_missing_unless_extrapolated():
+    curves = bc.kaplan_meier("Surv(t, d) ~ 1", pd.DataFrame({"t": [1, 2], "d": [1, 0]}))
+    with pytest.warns(bc.BayesCoxWarning, match="ends before time 4"):
+        assert_allclose(curves.restricted_mean([2, 4])["restricted_mean"], [1.5, np.nan])
+    assert curves.restricted_mean(4, extrapolate=True)["restricted_mean"].item() == 2.5
+
+
 def test_an_event_at_the_given_time_is_survived_and_an_early_zero_is_forgotten():
     rows = pd.DataFrame({"a": [0, 1, 1, 1, 1], "b": [1, 2, 3, 4, 5], "d": [1, 1, 1, 0, 0]})
     with pytest.warns(bc.BayesCoxWarning, match="given="):

@@ -20,6 +20,7 @@ answer <- function(case) {
   if (formula != case$formula) model$cluster <- data$age
   curves <- do.call(survfit, model)
   chosen <- summary(curves, times = times)
+  means <- summary(curves, rmean = times[2])$table
   case$formula <- paste(case$formula, "+ karno")
   fit <- fit_cox(case)
   adjusted <- sapply(1:2, function(arm) {
@@ -28,7 +29,9 @@ answer <- function(case) {
   })
   list(
     given = given, times = times, survival = chosen$surv, lower = chosen$lower,
-    cumulative_hazard = chosen$cumhaz, adjusted = c(adjusted)
+    cumulative_hazard = chosen$cumhaz, adjusted = c(adjusted),
+    restricted_mean = unname(means[, "rmean"]), restricted_se = unname(means[, "se(rmean)"]),
+    median = unname(means[, "median"])
   )
 }
 

@@ -152,11 +152,13 @@ class BayesFit(Predictions, Fitted, Printable):
     def _far_from_cox(self) -> list[str]:
         """With default priors the two fits should agree, so a gap is the model's doing."""
         likelihood, cox = self.problem.likelihood, self.cox.summary()
-        if self.problem.priors.given or likelihood.varying.smooth_terms:
-            return []
         strata, events = len(likelihood.events), likelihood.events.sum()
         sparse = strata >= 5 and events < _FEW_EVENTS_PER_STRATUM * strata
+        given = self.problem.priors.given
+        if (given and not sparse) or likelihood.varying.smooth_terms:
+            return []
         gaps = ((pooled(self.idata, "beta").mean(axis=0) - cox["coef"]) / cox["se"]).abs()
+        gaps = gaps.drop(list(given), errors="ignore")
         apart = gaps.index[gaps > (0.5 if sparse else 1)]
         if not len(apart):
             return []
@@ -169,10 +171,7 @@ class BayesFit(Predictions, Fitted, Printable):
                 "strata."
             )
         else:
-            cause = (
-                "bc.compare_with_cox shows why. The usual causes are coarsely rounded times, "
-                "few intervals or cuts between tied times, and a coefficient with few events."
-            )
+            cause = "bc.compare_with_cox says why."
         return [
             f"The posterior of {listing(apart)} is up to {gaps.max():.1f} standard errors from the "
             f"Cox estimate. {cause}"

@@ -21,10 +21,14 @@ _CAP = 1.5
 
 
 class Orthogonal(NamedTuple):
-    """A matrix from the coefficients to those of the orthogonal columns, and each one's unit."""
+    """A matrix from the coefficients to those of the orthogonal columns, and each one's unit.
+
+    That is a contrast between its few values, or else about an SD.
+    """
 
     combination: np.ndarray
     unit: np.ndarray
+    is_contrast: np.ndarray
 
 
 def orthogonalise(cox: CoxFit) -> Orthogonal:
@@ -37,7 +41,7 @@ def orthogonalise(cox: CoxFit) -> Orthogonal:
     information = np.einsum("ji,jk,ki->i", undo, cox.maximum.at.information, undo, optimize=True)
     cap = _CAP * np.sqrt(np.abs(information) / design.weights[design.event].sum())
     capped = ~is_contrast & (cox.maximum.unbounded == 0)
-    return Orthogonal(combination, np.where(capped, np.minimum(unit, cap), unit))
+    return Orthogonal(combination, np.where(capped, np.minimum(unit, cap), unit), is_contrast)
 
 
 def _over_time(

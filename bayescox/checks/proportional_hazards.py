@@ -80,9 +80,13 @@ class ProportionalHazardsCheck(Printable):
             CONSTANT: "shows no change, and stays",
             UNCLEAR: "shows no clear change, but is too uncertain to say that it stays",
         }[row["verdict"]]
+        problem = self.smooth_fit.problem
+        is_contrast = problem.orthogonal.is_contrast[
+            problem.design.names.get_loc(row["coefficient"])
+        ]
         sentence = (
-            f"The hazard ratio of {name!r} {finding} within a factor of {self.margin:g} of its "
-            "average."
+            f"The hazard ratio of {name!r}{'' if is_contrast else ', per SD,'} {finding} within a "
+            f"factor of {self.margin:g} of its average."
         )
         if row["schoenfeld_p"] < FALSE_ALARMS and not row["bayes_flag"]:
             sentence += (

@@ -13,11 +13,12 @@ from bayescox.data.encoding import Encoding
 from bayescox.data.evaluation import Scope
 from bayescox.data.groups import group_rows
 from bayescox.data.prediction_times import as_times
-from bayescox.errors import DataError, OptionError, check_number, listing, suggestion
+from bayescox.errors import DataError, OptionError, check_choice, check_number, listing, suggestion
 
 _PROBES = 101
 
 type Columns = dict[str, pd.Series]
+type Steps = Mapping[str, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,3 +200,15 @@ def _increase(design: Design, per: Any, shared: Columns) -> Contrast:
         )
     labels = _labels(table, table).str.replace(f"{name}=", f"{name} ", n=1)
     return Contrast(labels, both[:, 0, :-1], both[:, 0, -1])
+
+
+def read_steps(encoding: Encoding, per: Steps) -> tuple[np.ndarray, dict[str, str]]:
+    """The power to raise each hazard ratio to, and what to add to the labels of those in `per`."""
+    if not isinstance(per, Mapping):
+        raise OptionError(f'per must name its terms, as in {{"age": 10}}, not be {per!r}.')
+    measurements = [name for term in encoding.terms if not term.reference for name in term.names]
+    for name, step in per.items():
+        check_choice("per", name, measurements)
+        check_number(f"per for {name!r}", step, above=0)
+    notes = {name: f", per {float(step):,.10g}" for name, step in per.items()}
+    return np.array([float(per.get(name, 1)) for name in encoding.names]), notes

@@ -11,9 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayescox.classical.unadjusted import HazardRatioTable
+from bayescox.data.contrasts import Steps, read_steps
 from bayescox.data.encoding import Encoding
 from bayescox.display import format_level, format_ratio
-from bayescox.errors import OptionError, check_choice, check_number
+from bayescox.errors import OptionError
 from bayescox.plot.canvas import check_axes, check_result, new_figure
 from bayescox.plot.scales import label_ratios
 from bayescox.plot.style import (
@@ -52,7 +53,6 @@ class Row(NamedTuple):
     is_reference: bool = False
     is_level: bool = False
     is_marked: bool = False
-    is_measurement: bool = False
 
     @property
     def lines(self) -> list[str]:
@@ -97,7 +97,7 @@ def forest(
     ax: Axes | None = None,
     *,
     level: float | None = None,
-    per: Mapping[str, float] | None = None,
+    per: Steps | None = None,
 ) -> Axes:
     """Draw hazard ratios with their intervals on a log axis, and return the axes.
 
@@ -132,7 +132,8 @@ def forest(
             "bc.plot.scenarios(bc.sensitivity.across_fits(fits))."
         )
     plot = Forest.of(result, level)
-    plot = plot if per is None else plot.per(per)
+    if per is not None:
+        plot = plot.per(*read_steps(getattr(result, "fit", result).design.encoding, per))
     return plot.draw(plot.add_axes(new_figure()) if ax is None else check_axes(ax))
 
 
@@ -167,17 +168,9 @@ class Forest:
             series.append(Series.cox(cox.summary(level)))
         return cls(list(_rows(cox.design.encoding)), series, level)
 
-    def per(self, steps: Mapping[str, float]) -> "Forest":
+    def per(self, powers: np.ndarray, notes: Mapping[str, str]) -> "Forest":
         """The same plot, with the ratios of some measurements for a step other than one unit."""
-        if not isinstance(steps, Mapping):
-            raise OptionError(f'per must name its terms, as in {{"age": 10}}, not be {steps!r}.')
-        known = [str(row.coefficient) for row in self.rows if row.is_measurement]
-        for name, step in steps.items():
-            check_choice("per", name, known)
-            check_number(f"per for {name!r}", step, above=0)
-        notes = {name: f", per {float(step):,.10g}" for name, step in steps.items()}
         rows = [r._replace(label=r.label + notes.get(r.coefficient or "", "")) for r in self.rows]
-        powers = [float(steps.get(name, 1)) for name in self.series[0].ratios.index]
         series = [
             s._replace(ratios=ratios_of(s.ratios, "").pow(powers, axis=0)) for s in self.series
         ]
@@ -325,15 +318,13 @@ def _rows(encoding: Encoding) -> Iterator[Row]:
             for coefficient in encoded.names:
                 yield Row(coefficient[len(name) + 1 : -1], place, coefficient, is_level=True)
         elif len(encoded.names) == 1 and not reference:
-            yield Row(encoded.names[0] + note, place, encoded.names[0], is_measurement=True)
+            yield Row(encoded.names[0] + note, place, encoded.names[0])
         else:
             yield Row(name + note, place)
             if reference:
                 yield Row(reference, place, is_reference=True, is_level=True)
             for coefficient in encoded.names:
-                yield Row(
-                    coefficient, place, coefficient, is_level=True, is_measurement=not reference
-                )
+                yield Row(coefficient, place, coefficient, is_level=True)
 
 
 def _make_room(ax: Axes, left: float, right: float, height: float) -> float:

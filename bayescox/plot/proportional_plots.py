@@ -54,7 +54,7 @@ def proportional_hazards(
     ax
         Where to draw, if there is one panel.
     transform
-        How time is spaced, and the residuals smoothed: `"km"` spreads the events evenly;
+        How time is spaced, and the residuals smoothed: `"km"` follows the survival curve;
         `"identity"`, `"log"` and `"rank"` are the others. A Cox fit is tested on that scale too.
     residuals
         Whether to add the residuals as points. They need a much wider axis.

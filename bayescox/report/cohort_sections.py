@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayescox import plot
 from bayescox.classical.characteristics import baseline_table
+from bayescox.classical.curves import conditional
 from bayescox.classical.kaplan_meier import kaplan_meier, median_follow_up
 from bayescox.data.design import Design
 from bayescox.data.groups import thirds
@@ -19,13 +20,18 @@ from bayescox.sensitivity.study import find_term
 
 _MOST_GROUPS = 12
 _FEW_VALUES = 4
+_NO_LIMITS = " (not reached to not reached)"
 
 
 def cohort(result: StudyResult) -> Iterator[Block]:
     """The counts, the length of follow-up, and the covariates by group."""
     design, about = result.fit.design, result.study.source.about
     facts = {name: value for name, value in design.facts().items() if name != "Formula"}
-    follow_up = attempt(median_follow_up, _formula(design, "1"), design.frame, **_roles(design))
+    formula = _formula(design, "1")
+    if design.start is not None and design.subject is None and not design.looks_split:
+        start, stop, event = (part.text for part in design.formula.outcome)
+        formula = f"Surv(({stop}) - ({start}), {event}) ~ 1"
+    follow_up = attempt(median_follow_up, formula, design.frame, **_roles(design))
     if not isinstance(follow_up, Failure):
         median = _time(follow_up["median"].iloc[0], result.study.time_unit)
         facts["Median follow-up"] = f"{median}, by the reverse Kaplan-Meier method"
@@ -44,18 +50,27 @@ def survival(result: StudyResult) -> Iterator[Block]:
     rows, groups = _grouped_rows(result)
     formula = _formula(design, f"factor({groups})" if groups else "1")
     curves = kaplan_meier(formula, rows, level=level, **_roles(design))
-    medians, counts = curves.medians, curves.table.groupby("group")["events"].sum()
+    given = result.study.given
+    caption = "The share who are still free of the event, with no adjustment for other covariates."
+    if given is None and (sparse := curves.counts.last_sparse_event) is not None:
+        given = _rounded_up(sparse)
+        caption += " Few had entered at first."
+    if given is not None:
+        caption += (
+            f" The curves, events and medians are for those who survive {_time(given, unit)}."
+        )
+    shown = conditional(curves, given)
+    medians, counts = shown.medians, shown.table.groupby("group")["events"].sum()
     _check_groups(len(medians), groups)
     heading = f"Median survival{f', in {unit}' * bool(unit)}"
     cells = {
         "Events": [f"{count:,.10g}" for count in counts],
         f"{heading} ({format_level(level)} confidence interval)": [
-            f"{_time(median)} ({_time(lower)} to {_time(upper)})"
+            f"{_time(median)} ({_time(lower)} to {_time(upper)})".removesuffix(_NO_LIMITS)
             for median, lower, upper in medians.to_numpy()
         ],
     }
-    caption = "The share who are still free of the event, with no adjustment for other covariates."
-    yield from draw(caption, plot.kaplan_meier, curves, time_unit=unit)
+    yield from draw(caption, plot.kaplan_meier, curves, time_unit=unit, given=given)
     yield Table(pd.DataFrame(cells, medians.index), "Group")
 
 
@@ -131,6 +146,11 @@ def _formula(design: Design, right: str) -> str:
 
 def _roles(design: Design) -> dict:
     return {"weights": design.weights_column, "id": design.id_column}
+
+
+def _rounded_up(time: float) -> float:
+    unit = 10 ** np.floor(np.log10(time) - 1)
+    return float(f"{np.ceil(time / unit - 1e-9) * unit:.3g}")
 
 
 def _time(time: float, unit: str | None = None) -> str:

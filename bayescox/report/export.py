@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayescox.data.contrasts import Steps
 from bayescox.data.files import as_path
 from bayescox.errors import OptionError
 from bayescox.report.output import write_text
@@ -25,6 +26,7 @@ def export_table(
     *,
     formatted: bool = False,
     level: float | None = None,
+    per: Steps | None = None,
 ) -> None:
     """Write a result's table to a `.csv` or a Markdown (`.md`) file.
 
@@ -42,6 +44,8 @@ def export_table(
         heading such as "HR (95% interval)". Otherwise every digit is kept.
     level
         Of a fit's intervals, or of those that a frame holds. By default the result's, or 0.95.
+    per
+        With `formatted`, the step that a measurement's ratio is for, such as `{"age": 10}`.
 
     Examples
     --------
@@ -58,8 +62,10 @@ def export_table(
     file = as_path(path)
     if (suffix := file.suffix.lower()) not in (".csv", ".md", ".markdown"):
         raise OptionError(f"{file} must end in .csv or .md, which says how to write it.")
+    if per is not None and not formatted:
+        raise OptionError("per= needs formatted=True. For the numbers, use fit.hazard_ratio(per=).")
     plain = _for_spreadsheet if suffix == ".csv" else _for_markdown
-    table = as_words(result, level, plain) if formatted else main_table(result, level)[0]
+    table = as_words(result, level, per, plain) if formatted else main_table(result, level)[0]
     cells = [[v if formatted else _cell(v, plain) for v in column] for _, column in table.items()]
     labels = _labels(table.index)
     columns = [*([_cell(v, plain) for v in column] for _, column in labels.items()), *cells]

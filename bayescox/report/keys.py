@@ -20,7 +20,7 @@ FIT_KEYS = keywords(fit)
 FILE_KEYS = ("decimal", "sheet", "labels")
 TEXT_KEYS = ("title", "description", "data", "obtain", "term", "groups", "time_unit")
 CHECK_KEYS = ("level", "proportional_hazards", "sensitivity")
-KEYS = (*TEXT_KEYS, *FILE_KEYS, "columns", *FIT_KEYS, *CHECK_KEYS)
+KEYS = (*TEXT_KEYS, *FILE_KEYS, "given", "columns", *FIT_KEYS, *CHECK_KEYS)
 
 
 def check_table(where: str, table: object, known: Collection[str]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import pandas as pd
 from bayescox import plot
 from bayescox.checks.proportional_hazards import VARIES, ProportionalHazardsCheck
 from bayescox.classical.cox_fit import CoxFit
+from bayescox.data.design import Design
 from bayescox.display import format_level, format_number, format_p, with_references
 from bayescox.errors import series
 from bayescox.report.blocks import Block, Facts, Table, Text, draw, or_reason
@@ -39,7 +40,9 @@ def hazard_ratios(result: StudyResult) -> Iterator[Block]:
         f"Cox HR ({level} confidence interval)",
         "Cox p",
     ]
-    cells.insert(1, "Probability that HR > 1", fit.summary()["prob_above_1"].map(spell_probability))
+    cells.insert(
+        1, "Probability that HR\xa0>\xa01", fit.summary()["prob_above_1"].map(spell_probability)
+    )
     cells = with_references(cells, fit.design.encoding.references)
     yield Table(cells, "Coefficient", marked=[str(result.coefficient)])
     yield Text(
@@ -147,6 +150,7 @@ def methods(result: StudyResult) -> Iterator[Block]:
         "scale.",
         f"Tied times were treated by {fit.cox.ties.capitalize()}'s method, here and in the "
         "classical Cox model that was fitted to the same rows by partial likelihood.",
+        _time_at_risk(fit.design),
         "Rows with a missing value were left out." * bool(fit.design.dropped.rows),
         f"The No-U-Turn sampler made {fit.health.draws:,} draws in each of {fit.health.chains} "
         f"chains, from seed {fit.seed}.",
@@ -156,8 +160,8 @@ def methods(result: StudyResult) -> Iterator[Block]:
     if check is not None:
         sentences.append(
             "Proportional hazards were checked by Schoenfeld score tests, and by a refit with a "
-            f"random walk in every coefficient; a change within a factor of {check.margin:g} was "
-            "taken not to matter."
+            f"random walk in every coefficient; a change within a factor of {check.margin:g}, "
+            "per SD of a measurement, was taken not to matter."
         )
     software = [f"{name} {version(name)}" for name in ("bayescox", "pymc", "nutpie", "arviz")]
     sentences.append(f"The software was {series(software)}.")
@@ -178,3 +182,11 @@ def methods(result: StudyResult) -> Iterator[Block]:
         "baseline are for the scale of its walk and the level of its log."
     )
     yield Facts(fit.problem.describe_priors())
+
+
+def _time_at_risk(design: Design) -> str:
+    if design.start is None:
+        return ""
+    if design.looks_split if design.subject is None else design.has_split_follow_up:
+        return "Follow-up was split into start/stop rows, between which covariates could change."
+    return "Subjects were at risk only from their time of entry (left truncation)."

@@ -16,6 +16,7 @@ from bayescox.data.columns import as_pandas, column_names
 from bayescox.data.evaluation import Scope
 from bayescox.data.extra_columns import evaluate, read_expression
 from bayescox.data.files import DECIMAL_MARKS, as_path, read_numbered_rows, read_text
+from bayescox.data.prediction_times import one_given
 from bayescox.data.syntax import Expression
 from bayescox.errors import DataError, OptionError, check_choice, check_level, suggestion
 from bayescox.report.keys import FILE_KEYS, FIT_KEYS, KEYS, TEXT_KEYS, check_table, move_up
@@ -69,6 +70,7 @@ class Study:
     options: Options
     term: str | None
     groups: Expression | None
+    given: float | None
     time_unit: str | None
     level: float
     proportional_hazards: Options | None
@@ -121,6 +123,7 @@ def open_study(source: str | os.PathLike[str], overrides: Mapping[str, Any] | No
         options=options,
         term=keys.get("term"),
         groups=_read_groups(keys["groups"]) if "groups" in keys else None,
+        given=one_given(keys["given"]) if "given" in keys else None,
         time_unit=keys.get("time_unit"),
         level=level,
         proportional_hazards=read_ph_options(keys.get("proportional_hazards", True)),

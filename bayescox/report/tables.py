@@ -1,12 +1,15 @@
 """The table of any result, as numbers or as text for a paper."""
 
+import math
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from inspect import signature
 from typing import Any
 
 import pandas as pd
 
+from bayescox.data.contrasts import Steps, read_steps
 from bayescox.display import format_level, format_number, format_p, format_ratio, with_references
 from bayescox.errors import OptionError, check_level
 
@@ -19,7 +22,9 @@ _OWNERS = {"bayes": "posterior", "cox": "Cox"}
 _WORKINGS = r"coef|se|sd|z|ess|r_hat|gap\w*|sd_ratio"
 
 
-def format_table(result: Any, *, level: float | None = None) -> pd.DataFrame:
+def format_table(
+    result: Any, *, level: float | None = None, per: Steps | None = None
+) -> pd.DataFrame:
     """A result's table as text for a paper, with each estimate and its interval in one cell.
 
     The table of a model has its reference levels, and only its hazard ratios and their p-values
@@ -35,7 +40,7 @@ def format_table(result: Any, *, level: float | None = None) -> pd.DataFrame:
     sex[1]                 reference
     sex[2]       0.59 (0.42 to 0.82)  0.001
     """
-    return as_words(result, level, str)
+    return as_words(result, level, per, str)
 
 
 def main_table(result: Any, level: float | None) -> tuple[pd.DataFrame, float]:
@@ -66,18 +71,30 @@ def main_table(result: Any, level: float | None) -> tuple[pd.DataFrame, float]:
     )
 
 
-def as_words(result: Any, level: float | None, escape: Escape) -> pd.DataFrame:
+def as_words(result: Any, level: float | None, per: Steps | None, escape: Escape) -> pd.DataFrame:
     """The formatted table. Every cell that is not a plain number has been through `escape`."""
     table, level = main_table(result, level)
+    design: Any = _is_result(result) and getattr(getattr(result, "fit", result), "design", None)
+    is_model = bool(design) and table.index.equals(getattr(design, "names", None))
+    is_model &= any(_RATIO.fullmatch(str(name)) for name in table)
+    notes: dict[str, str] = {}
+    if per is not None:
+        if not is_model:
+            raise OptionError("per= applies to a model's table of hazard ratios.")
+        powers, notes = read_steps(design.encoding, per)
+        ratios = [name for hr, (_, *limits) in _intervals(table).items() for name in (hr, *limits)]
+        table = table.assign(**{name: table[name] ** powers for name in ratios})
     if _is_result(result) and hasattr(result, "formatted"):
-        return result.formatted().map(escape)
-    design = getattr(getattr(result, "fit", result), "design", None) if _is_result(result) else None
-    is_model = design is not None and table.index.equals(getattr(design, "names", None))
-    if is_model and any(_RATIO.fullmatch(name) for name in table):
+        words = (replace(result, table=table) if notes else result).formatted().map(escape)
+    elif is_model:
         table = table[[name for name in table if not re.fullmatch(_WORKINGS, name)]]
-        words = with_references(_spell(table, level, escape), design.encoding.references)  # type: ignore[union-attr]
-        return words.rename_axis(table.index.name)
-    return _spell(table, level, escape)
+        words = with_references(_spell(table, level, escape), design.encoding.references)
+        words = words.rename_axis(table.index.name)
+    else:
+        words = _spell(table, level, escape)
+    return (
+        words.rename(index={name: name + note for name, note in notes.items()}) if notes else words
+    )
 
 
 def _is_result(value: object) -> bool:
@@ -120,7 +137,12 @@ def _intervals(table: pd.DataFrame) -> dict[str, tuple[str, str, str]]:
 
 
 def _format_interval(*values: float) -> str:
-    estimate, lower, upper = (format_number(value) or "NA" for value in values)
+    spell: Callable[[float], str] = format_number
+    width = values[2] - values[1]
+    if 100 <= max(map(abs, values)) < 1e9 and width > 0:
+        # Beside 190, a limit of 78.904 would claim digits that the estimate lacks.
+        spell = f"{{:z,.{min(max(1 - math.floor(math.log10(width)), 0), 3)}f}}".format
+    estimate, lower, upper = (spell(value) or "NA" for value in values)
     return f"{estimate} ({lower} to {upper})"
 
 

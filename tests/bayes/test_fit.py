@@ -181,6 +181,9 @@ def test_many_small_strata_agree_with_cox_or_say_why_not():
     with pytest.warns(bc.BayesCoxWarning, match="60 strata with 5.0 events each"):
         assert gaps(bc.fit(formula, rows, intervals=1, seed=1)).max() > 0.5
     assert gaps(bc.fit(formula, rows, seed=1)).max() < 0.5
+    other = {"priors": {"b": bc.Prior("Normal")}, "intervals": 1, "seed": 1}
+    with pytest.warns(bc.BayesCoxWarning, match="posterior of 'a' is .* 60 strata"):
+        bc.fit(f"{formula} + b", rows.assign(b=np.arange(300) % 7), **other)
 
 
 def test_too_few_draws_are_reported_with_the_remedy():

@@ -121,3 +121,20 @@ def test_refusals(fit, export):
     ):
         with pytest.raises(bc.OptionError, match=message):
             export(*arguments, **options)
+
+
+def test_a_table_per_step_is_that_of_the_rescaled_covariate():
+    veteran, formula = bc.datasets.load("veteran"), "Surv(time, status) ~ karno + celltype"
+    for make in (bc.coxph, bc.hazard_ratio_table):
+        found = bc.format_table(make(formula, veteran), per={"karno": 10})
+        expected = bc.format_table(make(formula, veteran.eval("karno = karno / 10")))
+        pd.testing.assert_frame_equal(found, expected.rename({"karno": "karno, per 10"}))
+    with pytest.raises(bc.OptionError, match="'karno'"):
+        bc.format_table(bc.coxph(formula, veteran), per={"celltype[adeno]": 2})
+    with pytest.raises(bc.OptionError, match="a model's table"):
+        bc.format_table(veteran, per={"karno": 10})
+
+
+def test_an_estimate_and_its_limits_have_the_same_decimals():
+    table = pd.DataFrame({"days": [190.2], "lower": [78.904], "upper": [301.4]})
+    assert bc.format_table(table).iloc[0, 0] == "190 (79 to 301)"

@@ -167,3 +167,21 @@ def test_refusals(malaria, tmp_path):
         run(tmp_path, "lung", "Surv(time, status == 2) ~ age", data=3)
     with pytest.raises(bc.OptionError, match=r"not an \.html file"):
         malaria.write_report(tmp_path / "study.toml")
+
+
+def test_under_delayed_entry_the_curves_start_once_enough_have_entered(tmp_path):
+    # One of the first two dies at 30.2, which would put the median there.
+    ages = [20, 20, *range(50, 90)]
+    rows = pd.DataFrame({"entry": ages, "exit": [30.2, 99.5, *(age + 20.5 for age in ages[2:])]})
+    rows.assign(died=1).to_csv(tmp_path / "ages.csv", index=False)
+    result = run(tmp_path, "ages.csv", "Surv(entry, exit, died) ~ 1")
+    text = page_of(result, tmp_path).text
+    assert "for those who survive 31. " in text
+    later = bc.kaplan_meier("Surv(entry, exit, exit > 0) ~ 1", rows[1:])
+    assert f"all 41 {later.medians['median'].item():g} (" in text
+    assert "Median follow-up" in text
+    assert "left truncation" in text
+    chosen = run(
+        tmp_path, "ages.csv", "Surv(entry, exit, died) ~ 1", "sensitivity = []\ngiven = 80"
+    )
+    assert "for those who survive 80. " in page_of(chosen, tmp_path).text

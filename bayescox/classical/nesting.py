@@ -1,18 +1,14 @@
 """The refusal of fits whose likelihoods cannot be compared."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from bayescox.classical.cox_fit import CoxFit
 from bayescox.classical.newton import inverse
+from bayescox.classical.submodels import Fit
 from bayescox.classical.sums import sum_by
 from bayescox.data.design import Design
 from bayescox.errors import DataError, OptionError, listing
-
-if TYPE_CHECKING:
-    from bayescox.classical.nested import Fit
 
 # The share of a column's variance that may lie outside the larger model, for rounding.
 _UNEXPLAINED = 1e-9
@@ -22,7 +18,7 @@ def right_side(design: Design) -> str:
     return str(design.formula).split(") ~ ", 1)[1]
 
 
-def check_comparable(one: "Fit", other: "Fit") -> None:
+def check_comparable(one: Fit, other: Fit) -> None:
     """Refuse two fits that are not likelihoods of the same data."""
     if type(one) is not type(other):
         raise OptionError("A partial likelihood from coxph cannot be compared with survreg's.")
@@ -48,7 +44,7 @@ def check_comparable(one: "Fit", other: "Fit") -> None:
         raise OptionError(f"{pair} have ties={one.ties!r} and ties={other.ties!r}. Choose one.")
 
 
-def check_nested(small: "Fit", large: "Fit") -> None:
+def check_nested(small: Fit, large: Fit) -> None:
     """Refuse unless every hazard that `small` can give, `large` can give too."""
     inner, outer = right_side(small.design), right_side(large.design)
     lacking = _outside(small.design, large.design)

@@ -19,6 +19,7 @@ from bayescox.errors import DataError, listing, suggestion, warn
 MISSING_MARKS = ("NA", ".", "#N/A", "#NULL!", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N")
 # Past this, labels identify subjects or matched sets, and no table will list them in order.
 _MAX_SORTED_LABELS = 50_000
+_POWERS_OF_TEN = 10.0 ** np.arange(23)
 _LARGEST_EXACT_INTEGER = 2**53
 _FEW = 100
 _INVISIBLE = re.compile("[\0\x7f\xad\u200b\u200e\u200f\u2060\ufeff]")
@@ -86,7 +87,22 @@ def select_columns(data: Any, names: Sequence[str]) -> pd.DataFrame:
         frame = as_pandas(data, names)
     for name in _label_columns(frame):
         frame[name] = _tidy_column(frame[name])
+    for name, dtype in zip(names, frame.dtypes.tolist(), strict=True):
+        if dtype.kind == "f" and getattr(dtype, "itemsize", None) == 4:
+            frame[name] = as_typed(frame[name])
     return frame
+
+
+def as_typed(single: pd.Series) -> np.ndarray:
+    """Single-precision numbers as the decimals of up to six digits that they were made from.
+
+    Merely widened, a stored 1.2 would be above 1.2.
+    """
+    values = single.to_numpy(dtype=float, na_value=np.nan)
+    decimals = _POWERS_OF_TEN.searchsorted(1e6 / np.maximum(np.abs(values), 1e-30)) - 1
+    scale = _POWERS_OF_TEN[decimals.clip(0)]
+    rounded = np.rint(values * scale) / scale
+    return np.where(rounded.astype(np.float32) == values, rounded, values)
 
 
 def _label_columns(frame: pd.DataFrame) -> list[str]:

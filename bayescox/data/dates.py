@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayescox.data.columns import CellError, Values
+from bayescox.data.columns import CellError, Values, as_categories
 from bayescox.errors import listing
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -21,6 +21,7 @@ _BEFORE_YEAR = (
 )
 _WHOLE_DATE = rf"(?i)(?:{_YEAR_FIRST}|{_BEFORE_YEAR}\d{{4}}(?!\d))"
 _SHORT_YEAR = re.compile(rf"(?i)^({_BEFORE_YEAR})(\d\d)(?![\d:])")
+_SAS_TIME = re.compile(r"(?<=[A-Za-z]\d{4}):")
 _NUMERIC_YEAR_LAST = rf"^(\d{{1,2}}){_GAP}(\d{{1,2}}){_GAP}\d{{2}}"
 
 
@@ -41,7 +42,7 @@ def days(
         raise ValueError('order must be "dmy" or "mdy"')
     if not isinstance(since, float | None) or not (since is None or 1000 <= since <= 9000):
         raise ValueError("since must be a year, such as 1950")
-    ends = (earlier, later)
+    ends = [as_categories(end) if _is_yyyymmdd(end) else end for end in (earlier, later)]
     texts = [_as_text(end).categories for end in ends if isinstance(end, str | pd.Categorical)]
     labels = pd.Index([], dtype="str").append(texts)
     # New rows are too few to show an order, and must not be given another.
@@ -49,6 +50,12 @@ def days(
     first, last = (_as_dates(end, state["order"] == "dmy", since) for end in ends)
     elapsed = (last - first) / np.timedelta64(1, "D")
     return elapsed.item() if isinstance(earlier, str) and isinstance(later, str) else elapsed
+
+
+def _is_yyyymmdd(end: Values | str) -> bool:
+    if not (isinstance(end, np.ndarray) and end.dtype == float):
+        return False
+    return bool(((end > 1e7) & (end < 1e8)).all())
 
 
 def _as_text(end: pd.Categorical | str) -> pd.Categorical:
@@ -78,7 +85,7 @@ def _as_dates(end: Values | str, day_first: bool, since: float | None) -> np.nda
             raise ValueError("it needs two dates; if these count days, subtract one from the other")
         return end
     values = _as_text(end)
-    labels = _with_centuries(values.categories, since)
+    labels = _with_centuries(values.categories, since).str.replace(_SAS_TIME, " ", regex=True)
     whole = labels.str.match(_WHOLE_DATE)
     # pandas would apply `dayfirst` to 2024-01-02 as well.
     swapped = day_first & labels.str.match(_NUMERIC_YEAR_LAST)

@@ -21,6 +21,7 @@ MAX_INTERACTION = 10
 _MAX_PRODUCTS = 50_000
 FACTOR_CALLS = ("factor", "as.factor", "C", "relevel")
 _COMPARISONS = {"<", "<=", ">", ">=", "==", "!=", "%in%"}
+_TOO_MANY_TERMS = f"The formula has more than {MAX_TERMS} terms."
 _EXAMPLE = "Surv(time, status == 2) ~ age + factor(sex)"
 
 
@@ -220,11 +221,16 @@ def _fill_dot(
     if "." not in parts:
         return parts
     if parts.count(".") * len(columns) > MAX_FORMULA_LENGTH:
-        raise FormulaError(f"The formula has more than {MAX_TERMS} terms.")
+        raise FormulaError(_TOO_MANY_TERMS)
     roles = (*FACTOR_CALLS, "strata", "offset", "cluster", "tv")
     assigned = [part for part in parts if isinstance(part, Expression) and part.function in roles]
     taken = _columns_of([*formula.outcome, *assigned])
     rest = [Expression.of_column(name) for name in columns if name not in taken]
+    # A column that is named only as a factor, perhaps in an interaction, enters as that factor.
+    factors = [part for part in assigned if part.function in FACTOR_CALLS]
+    others = [part for part in parts if isinstance(part, Expression) and part not in factors]
+    free = set(columns) - set(_columns_of([*formula.outcome, *others]))
+    rest += [part for part in factors if free.issuperset(part.columns)]
     dot = ["(", "1", *(part for column in rest for part in ("+", column)), "-", "1", ")"]
     return [piece for part in parts for piece in (dot if part == "." else [part])]
 
@@ -232,7 +238,7 @@ def _fill_dot(
 def _expand(parts: list[Expression | str]) -> list[tuple[Expression, ...]]:
     """The variables of each term, once formulaic has multiplied out the operators."""
     if len(parts) > 3 * MAX_TERMS:
-        raise FormulaError(f"The formula has more than {MAX_TERMS} terms.")
+        raise FormulaError(_TOO_MANY_TERMS)
     variables = list(dict.fromkeys(part for part in parts if isinstance(part, Expression)))
     alias = {variable: f"v{place}" for place, variable in enumerate(variables)}
     algebra = " ".join(alias[part] if isinstance(part, Expression) else part for part in parts)
@@ -248,7 +254,7 @@ def _expand(parts: list[Expression | str]) -> list[tuple[Expression, ...]]:
     terms = [[factor.expr for factor in term.factors] for term in expanded.root]
     terms = [term for term in terms if term != ["1"]]
     if len(terms) > MAX_TERMS:
-        raise FormulaError(f"The formula has more than {MAX_TERMS} terms.")
+        raise FormulaError(_TOO_MANY_TERMS)
     if any(name.isdecimal() for term in terms for name in term):
         raise FormulaError("A number is not a term. Put arithmetic inside I(), as in I(age / 10).")
     return [tuple(variables[i] for i in sorted(int(name[1:]) for name in term)) for term in terms]

@@ -114,7 +114,8 @@ def _check_not_numbers(variable: Expression, values: Text, scope: Scope) -> None
     """Refuse to make categories from text that is probably a column of numbers."""
     many = len(values.categories) > _MAX_NUMERIC_LABELS
     numeric = values.categories.str.fullmatch(_MEASUREMENT if many else _NUMBER)
-    if not numeric.any() or numeric[values.codes].mean() < 0.5:
+    # Most of the rows may be "n/a", so among many labels the share of labels counts too.
+    if not numeric.any() or max(numeric[values.codes].mean(), many * numeric.mean()) < 0.5:
         return
     as_factor = f"write factor({variable.text}) if these are categories"
     with scope.explaining(variable):

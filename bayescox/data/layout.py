@@ -11,7 +11,10 @@ from bayescox.errors import DataError, warn
 SAMPLE_ROWS = 200
 _MAX_FOOTER_ROWS = 20
 _NUMBER_OR_DATE = re.compile(r"[-+]?[.,]?\d[\d\s.,/:-]*")
-_SUMMARY = re.compile(r"(?i)\W*((grand )?totals?|sum|mean|average|median|count)\W*")
+_SUMMARY = re.compile(
+    r"(?i)\W*((grand )?totals?|sum|mean|average|median|count|min(imum)?|max(imum)?|sd|sem?|iqr"
+    r"|std?\W*dev\w*|standard deviation)( ?\(.*\))?\W*"
+)
 
 
 def find_table(grid: pd.DataFrame, lengths: pd.Series) -> tuple[pd.DataFrame, np.ndarray]:

@@ -76,7 +76,7 @@ def read_event(expression: Expression, scope: Scope) -> np.ndarray:
             f"{expression.label!r} is named as if it marked censoring. Say which value is the "
             f"event: {name} == 0 if 1 means censored, or {name} == 1 if 1 means the event."
         )
-    _check_no_missing_as_text(expression, scope.frame)
+    check_no_missing_as_text(expression, scope.frame)
     is_number = values.dtype.kind in "if"
     if values.ndim == 1 and (values.dtype == bool or (is_number and _are_binary(values))):
         event = values.astype(bool)
@@ -98,7 +98,7 @@ def _are_binary(values: np.ndarray) -> bool:
     return np.count_nonzero(values == 1) == np.count_nonzero(values)
 
 
-def _check_no_missing_as_text(expression: Expression, frame: pd.DataFrame) -> None:
+def check_no_missing_as_text(expression: Expression, frame: pd.DataFrame) -> None:
     """Refuse a status of "NA", which `status == "dead"` would count as censored."""
     for name in expression.columns:
         if frame[name].dtype.kind == "O":

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from bayescox.data.columns import level_name, tidy_label
+from bayescox.data.columns import as_typed, level_name, tidy_label
 from bayescox.errors import DataError
 
 KINDS = {
@@ -70,6 +70,9 @@ def _read_statistical(raw: bytes, suffix: str, labels: bool) -> pd.DataFrame:
         raise ValueError(error) from None
     # These programs have no missing text but the empty one.
     table = table.mask(table.isin([""])).infer_objects()
+    for name, kind in about.readstat_variable_types.items():
+        if kind == "float" and table[name].dtype == float:
+            table[name] = as_typed(table[name])
     for name, meanings in about.variable_value_labels.items() if labels else ():
         table[name] = _labelled(table[name], meanings)
     return table

@@ -12,10 +12,12 @@ import pandas as pd
 
 from bayescox import datasets
 from bayescox.data import typed_files, workbooks
-from bayescox.data.columns import as_pandas, column_names
+from bayescox.data.columns import as_pandas, column_names, select_columns
 from bayescox.data.evaluation import Scope
 from bayescox.data.extra_columns import evaluate, read_expression
 from bayescox.data.files import DECIMAL_MARKS, as_path, read_numbered_rows, read_text
+from bayescox.data.formula import parse_formula
+from bayescox.data.outcome import check_no_missing_as_text
 from bayescox.data.prediction_times import one_given
 from bayescox.data.syntax import Expression
 from bayescox.errors import DataError, OptionError, check_choice, check_level, suggestion
@@ -82,6 +84,8 @@ class Study:
         for name, expression in self.columns.items():
             if not expression.columns:
                 raise OptionError(f"In [columns], {expression.text!r} uses no column of the data.")
+            if name in parse_formula(self.formula).event.columns:
+                check_no_missing_as_text(expression, select_columns(data, expression.columns))
             column = evaluate(expression, data, Scope.values)
             data[name] = (column.astype("boolean") if column.dtype == object else column).array
         return data

@@ -100,9 +100,10 @@ def survival(
 
     `fit` is a posterior, a Cox fit or `fit.prior_predictive()`. A curve is named by its row's
     label if that is text, and otherwise by the few values that set it apart. By default it runs
-    to the end of follow-up in its stratum, with a pointwise band if there are at most 4 curves.
-    It starts at `given`, a time known to be survived. With `path`, the names of a start and a
-    stop column, the rows are one person's covariates over time, and make one curve.
+    to the end of follow-up in its stratum, or to the last of `times`, with a pointwise band if
+    there are at most 4 curves. It starts at `given`, a time known to be survived. With `path`, the
+    names of a start and a stop column, the rows are one person's covariates over time, and make
+    one curve.
 
     Examples
     --------
@@ -165,7 +166,7 @@ def adjusted_survival(
     """Draw survival standardised to one population, for each value of `by`; return the axes.
 
     `by`, `given` and the `options`, such as `newdata` and `level`, go to the fit's
-    `adjusted_survival`.
+    `adjusted_survival`. The curves end at the last of any `times`.
     """
     check_result("adjusted_survival", fit, *_FITS)
     start, grid = _population_times(fit, times, given)
@@ -240,24 +241,24 @@ def _population_times(fit: Any, times: Any, given: Any) -> tuple[float, np.ndarr
     """Where a standardised curve starts, and its times while every stratum is followed."""
     start, end = max(one_given(given), 0), last_follow_up(fit.design).min()
     grid = _times(fit, times, end, start)
-    _check_starts(np.array([start]), np.array([end if times is None else grid[-1]]))
+    _check_starts(np.array([start]), np.array([end if times is None else as_times(times).max()]))
     return start, grid[grid >= start]
 
 
 def _times(fit: Any, times: Any, end: float, starts: Any = 0.0) -> np.ndarray:
-    """The user's times, or else a Cox curve's steps, or enough times to draw a smooth curve."""
-    if times is not None:
-        return np.unique(as_times(times))
+    """A Cox curve's steps, or enough times for a smooth curve, with and up to any `times`."""
+    chosen = np.zeros(0) if times is None else as_times(times)
+    end = max(chosen, default=end)
     design, count = fit.design, _MOST_STEPS if isinstance(fit, CoxFit) else _SMOOTH_TIMES
     starts = np.unique(np.maximum(first_entry(design).min(), starts))
     events = np.unique(
         design.stop[design.event & (design.stop >= starts[0]) & (design.stop <= end)]
     )
     if isinstance(fit, CoxFit) and len(events) <= count:
-        return np.unique(np.r_[starts, events, end])
+        return np.unique(np.r_[starts, events, chosen, end])
     # Even steps serve the tail, and those that follow the events serve a steep start.
     events = events[:: len(events) // count + 1]
-    return np.unique(np.r_[starts, events, np.linspace(starts[0], end, count)])
+    return np.unique(np.r_[starts, events, chosen, np.linspace(starts[0], end, count)])
 
 
 def _in_level_order(design: Design, by: Any) -> Any:

@@ -23,8 +23,10 @@ def test_predicted_and_standardised_curves_are_the_fits(fit, bayes):
     assert ax.lines[0].get_drawstyle() == ("default" if bayes else "steps-post")
 
     [ax] = axes(bc.plot.adjusted_survival, fit, "trt", times=[90, 0, 30])
-    table = fit.adjusted_survival("trt", [0, 30, 90])
-    assert_allclose(line(ax, "trt=1"), table[["time", "survival"]][:3])
+    x, y = line(ax, "trt=1").T
+    assert_allclose(y, fit.adjusted_survival({"trt": 1}, x)["survival"])
+    assert (x[0], x[-1], 30 in x) == (0, 90, True)
+    assert np.diff(x).max() < 10
 
 
 def test_curves_end_with_their_stratum_and_take_the_names_of_rows():
@@ -38,6 +40,8 @@ def test_curves_end_with_their_stratum_and_take_the_names_of_rows():
 def test_contrasts(fit, quantity, null):
     sides, times = ({"trt": 2}, {"trt": 1}), [30, 90]
     [ax] = axes(bc.plot.adjusted_contrast, fit, *sides, quantity=quantity, times=times)
+    times = ax.lines[0].get_xydata()[:, 0]
+    assert times[-1] == 90
     table = fit.adjusted_contrast(*sides, times).query("quantity == @quantity")
     assert_allclose(ax.lines[0].get_xydata(), table[["time", "estimate"]])
     assert_band_has(ax, 0, times, table[["lower", "upper"]])

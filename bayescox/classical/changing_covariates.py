@@ -61,6 +61,8 @@ def merge_follow_up(
     cohort = read_outcome("merge_follow_up", outcome, data, id)
     check_followed(cohort)
     changes = select_columns(changes, list(dict.fromkeys([*keys, *column_names(changes)])))
+    if changes[[id, time]].dropna().empty:
+        raise DataError(f"No row of changes has both {id!r} and {time!r}.")
     _, dropped = complete_rows(changes[[id, time]])
     if dropped.rows:
         warn(f"Of {len(changes):,} changes, dropped {dropped}.")
@@ -71,7 +73,7 @@ def merge_follow_up(
     changes, subject = changes[known], subject[known]
     when, values = Scope(changes).numbers(Expression.of_column(time)), changes.drop(columns=keys)
     begun = pd.DataFrame() if onsets is None else _read_onsets(changes[onsets])
-    if taken := [name for name in begun if name in values]:
+    if taken := [name for name in begun if name in (id, *values)]:
         raise DataError(f"{listing(taken)} is a column of changes and a label of {onsets!r}.")
 
     # Complex numbers sort by subject and then by time.
@@ -97,7 +99,7 @@ def merge_follow_up(
         carried = _at_moments(column, moment).groupby(moments.real).ffill().reindex(latest)
         carried = carried.reset_index(drop=True)
         if name in result:
-            carried = carried.combine_first(result[name].reset_index(drop=True))
+            carried = _over(carried, result[name].reset_index(drop=True), own[row], name in begun)
         result[name] = (carried.fillna(0).astype(int) if name in begun else carried).array
     return result
 
@@ -115,6 +117,22 @@ def _read_onsets(column: pd.Series) -> pd.DataFrame:
     marks = np.full((len(column), len(labels.categories)), np.nan)
     marks[named, labels.codes] = 1
     return pd.DataFrame(marks, column.index, labels.categories)
+
+
+def _over(new: pd.Series, old: pd.Series, subject: np.ndarray, is_onset: bool) -> pd.Series:
+    """The `new` values, and before the first of them a subject's value in the data."""
+    if is_onset and not old.dropna().isin([0, 1]).all():
+        raise DataError(f"{old.name!r} is a label of onsets, so in the data it must be 0 or 1.")
+    if not is_onset and (old.groupby(subject).nunique(dropna=False) > 1).any():
+        raise DataError(
+            f"{old.name!r} already changes during follow-up. Put all its changes in one table."
+        )
+    merged = new.combine_first(old)
+    declared = [side.cat.categories for side in (old, new) if side.dtype == "category"]
+    if not declared:
+        return merged
+    levels = pd.unique(np.concatenate([*declared, merged.dropna().unique()]))
+    return merged.astype(object).astype(pd.CategoricalDtype(levels))
 
 
 def _at_moments(column: pd.Series, moment: np.ndarray) -> pd.Series:

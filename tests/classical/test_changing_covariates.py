@@ -50,6 +50,15 @@ def test_the_subjects_own_column_holds_until_the_first_change():
     assert rows["gout"].tolist() == [0, 1, 1]
 
 
+@pytest.mark.parametrize("kind", ["str", "category"])
+def test_declared_levels_keep_their_order(kind):
+    grades = pd.CategoricalDtype(["mild", "moderate", "bad"], ordered=True)
+    changes = pd.DataFrame({"id": ["a"], "day": [4], "grade": pd.Series(["bad"], dtype=kind)})
+    rows = merge(PATIENTS.assign(grade=pd.Series(["mild", "moderate"], dtype=grades)), changes)
+    assert rows["grade"].tolist() == ["mild", "bad", "moderate"]
+    assert rows["grade"].cat.categories.equals(grades.categories)
+
+
 def test_rounding_noise_leaves_no_sliver_and_the_tables_are_untouched():
     patients, changes = PATIENTS.assign(days=[10, 0.1 + 0.2]), VISITS.assign(day=[0, 4, 0.3])
     before = patients.copy(), changes.copy()
@@ -75,6 +84,10 @@ def test_a_change_with_no_time_is_dropped_with_a_warning():
         ({"changes": "visits.csv"}, "read_table"),
         ({"patients": PATIENTS.assign(id="a")}, "overlap"),
         ({"patients": PATIENTS.assign(days=[10, 0])}, "Follow-up is 0 in row 1"),
+        ({"patients": merge(), "outcome": "Surv(start, stop, event)"}, "'bili' already changes"),
+        ({"patients": PATIENTS.assign(**{"1": "no"}), "onsets": "bili"}, "must be 0 or 1"),
+        ({"changes": VISITS.assign(what="id"), "onsets": "what"}, "'id' is a column"),
+        ({"changes": VISITS[:0]}, "No row of changes"),
         ({"time": "Day"}, "'day'"),
         ({"time": None}, "must each name a column"),
         ({"onsets": ["bili"]}, "takes the name of a column"),

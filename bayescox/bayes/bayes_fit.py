@@ -157,12 +157,13 @@ class BayesFit(Predictions, Fitted, Printable):
         given = self.problem.priors.given
         if (given and not sparse) or likelihood.varying.smooth_terms:
             return []
-        gaps = ((pooled(self.idata, "beta").mean(axis=0) - cox["coef"]) / cox["se"]).abs()
+        mean = pooled(self.idata, "beta").mean(axis=0)
+        gaps = ((mean - cox["coef"]) / cox["se"]).abs()
         gaps = gaps.drop(list(given), errors="ignore")
         apart = gaps.index[gaps > (0.5 if sparse else 1)]
         if not len(apart):
             return []
-        if outlier := extreme_value(self.cox, likelihood):
+        if outlier := extreme_value(self.cox, likelihood, mean):
             cause = f"{outlier}. Check for a typing error, or a code for a missing value."
         elif sparse:
             cause = (

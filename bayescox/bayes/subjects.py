@@ -23,9 +23,9 @@ class Subjects(NamedTuple):
     def of(cls, cohort: Cohort) -> "Subjects":
         weights = cohort.weights.astype(np.int64)
         if cohort.subject is None:
-            if cohort.looks_split:
+            if cohort.guess_split():
                 warn(
-                    "Most rows that start late start where a censored row ends, yet without id= "
+                    "Rows that start late start where a censored row ends, yet without id= "
                     "each row counts as a subject. If subjects have several rows, fit with id=."
                 )
             return cls(np.arange(cohort.n), cohort.frame.index, weights)

@@ -157,15 +157,15 @@ def _cause(row: pd.Series, fit: BayesFit) -> str:
     smoothing = "the smoothing prior ties neighbouring intervals together"
     if "baseline_level" in fit.priors:
         smoothing += ", or your baseline_level prior, for covariates of zero, pulls it there"
+    priors = "the coefficients' priors pull it there"
     causes = {
         baseline: row["gap_baseline"],
         smoothing: row["gap_smoothing"],
-        "the coefficients' priors pull it there": row["gap_prior"] - row["gap_smoothing"],
+        priors: row["gap_prior"] - row["gap_smoothing"],
         "the posterior is skewed, so its mean is not at its peak": row["gap_shape"],
     }
     if abs(row["gap"]) < 2 * row["gap_mcse"]:
         return "there are too few draws to place the mean"
     cause = max(causes, key=lambda reason: causes[reason] * row["gap"])
-    if cause in (baseline, smoothing) and (found := extreme_value(fit.cox, fit.problem.likelihood)):
-        return f"{found}, and the posterior counts time at risk that the Cox fit does not"
-    return cause
+    outlier = extreme_value(fit.cox, fit.problem.likelihood, fit.hazards.beta.mean(axis=0))
+    return outlier if outlier and cause != priors else cause

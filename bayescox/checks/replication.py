@@ -126,7 +126,7 @@ class Replicator:
         """
         design, paths = self.fit.design, self.paths
         if design.subject is None:
-            return design.looks_split
+            return design.guess_split()
         joined = np.flatnonzero(~paths.last)
         before, after = paths.row[joined], paths.row[joined + 1]
         traits = (*design.x.T, design.offset, design.stratum, design.weights, self.groups.codes)

@@ -17,6 +17,8 @@ from bayescox.data.syntax import Expression
 from bayescox.errors import BayesCoxError, DataError, OptionError, warn
 
 _CHANCE_JOINS = 0.01
+# Shares of late starts that continue a censored row: what raises doubt, and what gaps may leave.
+_MANY_JOINS, _NEARLY_ALL_JOINS = 0.5, 0.95
 
 
 @dataclass(frozen=True)
@@ -108,14 +110,23 @@ class Cohort:
             return self.n_subjects < self.n
         return _share_continuing(self.start, self.stop) > _CHANCE_JOINS
 
-    @property
-    def looks_split(self) -> bool:
-        """Whether most rows that start late could continue a censored row.
+    def guess_split(self) -> bool:
+        """Whether rows with no `id` are split follow-up, rather than people who enter late.
 
-        Not all need to, since a row with a missing value leaves a gap.
+        Missing rows leave gaps in the one, and ages in whole years mimic it in the other, so
+        this warns where it could be either.
         """
-        censored = self.stop[~self.event]
-        return self.start is not None and _share_continuing(self.start, censored) > 0.5
+        if self.start is None:
+            return False
+        share = _share_continuing(self.start, self.stop[~self.event])
+        if _MANY_JOINS < share < 1:
+            guess = "split follow-up" if share >= _NEARLY_ALL_JOINS else "separate people"
+            warn(
+                f"{int(100 * share)}% of the rows that start late start where a censored row ends. "
+                f"They are taken as {guess}. Fit with id= to settle it; if each row is one person, "
+                "any column that numbers the rows will do."
+            )
+        return share >= _NEARLY_ALL_JOINS
 
     def facts(self) -> dict[str, str]:
         """What every printed result says about its data."""

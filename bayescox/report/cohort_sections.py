@@ -1,5 +1,6 @@
 """The sections that describe the patients before any model: the cohort, and its survival."""
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,7 +13,7 @@ from bayescox.classical.kaplan_meier import kaplan_meier, median_follow_up
 from bayescox.data.design import Design
 from bayescox.data.groups import thirds
 from bayescox.display import format_level
-from bayescox.errors import DataError
+from bayescox.errors import BayesCoxWarning, DataError, OptionError
 from bayescox.report.attempts import Failure, attempt
 from bayescox.report.blocks import Block, Facts, Table, Text, draw, or_reason
 from bayescox.report.run import StudyResult
@@ -28,7 +29,7 @@ def cohort(result: StudyResult) -> Iterator[Block]:
     design, about = result.fit.design, result.study.source.about
     facts = {name: value for name, value in design.facts().items() if name != "Formula"}
     formula = _formula(design, "1")
-    if design.start is not None and design.subject is None and not design.looks_split:
+    if design.start is not None and design.subject is None and not design.guess_split():
         start, stop, event = (part.text for part in design.formula.outcome)
         formula = f"Surv(({stop}) - ({start}), {event}) ~ 1"
     follow_up = attempt(median_follow_up, formula, design.frame, **_roles(design))
@@ -49,16 +50,18 @@ def survival(result: StudyResult) -> Iterator[Block]:
     design, unit, level = result.fit.design, result.study.time_unit, result.study.level
     rows, groups = _grouped_rows(result)
     formula = _formula(design, f"factor({groups})" if groups else "1")
-    curves = kaplan_meier(formula, rows, level=level, **_roles(design))
+    with warnings.catch_warnings(action="ignore", category=BayesCoxWarning):
+        curves = kaplan_meier(formula, rows, level=level, **_roles(design))
     given = result.study.given
     caption = "The share who are still free of the event, with no adjustment for other covariates."
     if given is None and (sparse := curves.counts.last_sparse_event) is not None:
-        given = _rounded_up(sparse)
+        given = _rounded_up(sparse, np.ptp(design.stop))
         caption += " Few had entered at first."
     if given is not None:
-        caption += (
-            f" The curves, events and medians are for those who survive {_time(given, unit)}."
-        )
+        if given >= (end := design.stop.max()):
+            raise OptionError(f"given is {given:.10g}, and follow-up ends at {end:.10g}.")
+        start = f"{given:.10g} {unit or ''}".strip()
+        caption += f" The curves, events and medians are for those who survive {start}."
     shown = conditional(curves, given)
     medians, counts = shown.medians, shown.table.groupby("group")["events"].sum()
     _check_groups(len(medians), groups)
@@ -72,6 +75,7 @@ def survival(result: StudyResult) -> Iterator[Block]:
     }
     yield from draw(caption, plot.kaplan_meier, curves, time_unit=unit, given=given)
     yield Table(pd.DataFrame(cells, medians.index), "Group")
+    yield from (Text(caution, "caution") for caution in shown.cautions)
 
 
 def _characteristics(result: StudyResult) -> Iterator[Block]:
@@ -148,9 +152,10 @@ def _roles(design: Design) -> dict:
     return {"weights": design.weights_column, "id": design.id_column}
 
 
-def _rounded_up(time: float) -> float:
-    unit = 10 ** np.floor(np.log10(time) - 1)
-    return float(f"{np.ceil(time / unit - 1e-9) * unit:.3g}")
+def _rounded_up(time: float, span: float) -> float:
+    """A round time that is later by at most a twentieth of the `span`."""
+    unit = 10 ** np.floor(np.log10(span / 20))
+    return float(f"{np.ceil(time / unit - 1e-9) * unit:.10g}")
 
 
 def _time(time: float, unit: str | None = None) -> str:

@@ -187,6 +187,8 @@ def methods(result: StudyResult) -> Iterator[Block]:
 def _time_at_risk(design: Design) -> str:
     if design.start is None:
         return ""
-    if design.looks_split if design.subject is None else design.has_split_follow_up:
+    if design.subject is None and design.has_split_follow_up:
+        return "Each row was at risk only from its start to its stop."
+    if design.has_split_follow_up:
         return "Follow-up was split into start/stop rows, between which covariates could change."
     return "Subjects were at risk only from their time of entry (left truncation)."

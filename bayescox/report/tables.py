@@ -139,7 +139,8 @@ def _intervals(table: pd.DataFrame) -> dict[str, tuple[str, str, str]]:
 def _format_interval(*values: float) -> str:
     spell: Callable[[float], str] = format_number
     width = values[2] - values[1]
-    if 100 <= max(map(abs, values)) < 1e9 and width > 0:
+    sizes = sorted(map(abs, values))
+    if sizes[0] >= 10 and 100 <= sizes[-1] < 1e9 and width > 0:
         # Beside 190, a limit of 78.904 would claim digits that the estimate lacks.
         spell = f"{{:z,.{min(max(1 - math.floor(math.log10(width)), 0), 3)}f}}".format
     estimate, lower, upper = (spell(value) or "NA" for value in values)

@@ -35,9 +35,9 @@ def scenarios(
     """Refit once for each named mix of `formula`, `subset`, `priors`, `intervals` and `ties`.
 
     What a scenario does not name stays as in the fit. A `subset` is a condition in the language
-    of formulas, or a truth value for each row. A variable that is constant in it is left out.
-    `data` is the table that was fitted, needed for columns that the fit did not use. A new
-    formula takes every row of it that is complete for that formula.
+    of formulas, or a truth value for each row. With no new formula, a variable that is constant in
+    it is left out. `data` is the table that was fitted, needed for columns that the fit did not
+    use. A new formula takes every row of it that is complete for that formula.
 
     Examples
     --------

@@ -18,7 +18,7 @@ def entry_times(design: Design) -> np.ndarray:
         return np.zeros(design.n)
     if design.subject is not None:
         return pd.Series(design.start).groupby(design.subject).transform("min").to_numpy()
-    return np.full(design.n, design.start.min()) if design.looks_split else design.start
+    return np.full(design.n, design.start.min()) if design.guess_split() else design.start
 
 
 def risk_by_end(design: Design) -> float:

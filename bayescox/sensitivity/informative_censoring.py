@@ -269,7 +269,7 @@ def _last_rows(design: Design, marked: bool) -> np.ndarray:
         )
         last = subjects.transform("max")
         return (design.stop == last["stop"].to_numpy()) & ~last["event"].to_numpy()
-    if not marked and design.looks_split:
+    if not marked and design.guess_split():
         raise OptionError(
             "Rows start where others stop, so a censored row may not end its subject's "
             "follow-up. Fit with id=, or say which rows end in dropping out with dropout=."

@@ -15,10 +15,9 @@ from bayescox.bayes.problem import Problem
 from bayescox.bayes.resolved_priors import Priors, match_priors, priors_that_apply
 from bayescox.bayes.sampling import Settings
 from bayescox.data.design import Design, build_design
-from bayescox.data.encoding import Encoding
-from bayescox.data.formula import Formula, variable_name
-from bayescox.data.syntax import Expression
+from bayescox.data.formula import Formula
 from bayescox.errors import listing
+from bayescox.sensitivity.meanings import terms_lost, with_other_meanings
 from bayescox.sensitivity.outcomes import Outcome, cox_ratios, normal_posterior
 from bayescox.sensitivity.rows import without
 
@@ -54,10 +53,10 @@ class Refit:
         fit = self.fit()
         outcome, before, after = Outcome.of(fit, "refit", self.level), self.design, fit.design
         if self.left_out is not None:
-            outcome = outcome.noting(_terms_lost(before.formula, after.formula))
-        moved = _with_other_references(before.encoding, after.encoding)
+            outcome = outcome.noting(terms_lost(before.formula, after.formula))
+        moved = with_other_meanings(before, after, self.left_out)
         return outcome.only(~outcome.names.isin(moved)).noting(
-            f"Not shown, having another reference level: {listing(moved)}." * bool(moved)
+            f"Not shown, having another reference level or value: {listing(moved)}." * bool(moved)
         )
 
     def approximated(self) -> Outcome:
@@ -82,28 +81,3 @@ class Refit:
         if self.unchanged is None:
             return Problem.of(design, priors, self.intervals, self.ties)
         return self.unchanged.with_priors(priors)
-
-
-def _terms_lost(before: Formula, after: Formula) -> str:
-    gone = [term.name for term in before.terms if term not in after.terms]
-    if new := [term.name for term in after.terms if term not in before.terms]:
-        return f"In these rows {listing(gone)} come down to {listing(new)}."
-    return f"Left out, being constant in these rows: {listing(gone)}." * bool(gone)
-
-
-def _with_other_references(before: Encoding, after: Encoding) -> list[str]:
-    """The coefficients whose meaning changes, because a factor has another first level."""
-    was = {variable_name(variable): label for variable, label in _first_levels(before).items()}
-    recoded = {
-        v for v, new in _first_levels(after).items() if was.get(variable_name(v), new) != new
-    }
-    # A main effect is for the reference level of whatever it interacts with.
-    touched = [set(t.term.variables) for t in after.terms if recoded & set(t.term.variables)]
-    moved = (t for t in after.terms if any(set(t.term.variables) <= whole for whole in touched))
-    return [name for term in moved for name in term.names]
-
-
-def _first_levels(encoding: Encoding) -> dict[Expression, str]:
-    return {
-        v: coding.labels[0] for v, coding in encoding.codings.items() if coding.levels is not None
-    }

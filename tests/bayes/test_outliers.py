@@ -31,3 +31,10 @@ def test_a_gap_from_the_cox_fit_is_put_down_to_the_outlier():
     with pytest.warns(bc.BayesCoxWarning, match="Cox estimate. 'x' is extreme in row 'odd'"):
         fit = bc.fit(FORMULA, with_outlier(99, 0), seed=1)
     assert "because 'x' is extreme in row 'odd'" in bc.compare_with_cox(fit).reading
+
+
+def test_a_code_in_a_censored_row_that_turns_the_effect_round_is_named():
+    lung = bc.datasets.load("lung")
+    lung.loc[2, "age"] = 9999
+    with pytest.warns(bc.BayesCoxWarning, match="'age' is extreme in row 2"):
+        bc.fit("Surv(time, status == 2) ~ age + sex", lung, seed=1)

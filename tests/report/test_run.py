@@ -185,3 +185,13 @@ def test_under_delayed_entry_the_curves_start_once_enough_have_entered(tmp_path)
         tmp_path, "ages.csv", "Surv(entry, exit, died) ~ 1", "sensitivity = []\ngiven = 80"
     )
     assert "for those who survive 80. " in page_of(chosen, tmp_path).text
+    (rows + 2000).assign(died=1).to_csv(tmp_path / "years.csv", index=False)
+    years = run(tmp_path, "years.csv", "Surv(entry, exit, died) ~ 1")
+    assert "for those who survive 2031. " in page_of(years, tmp_path).text
+
+
+def test_a_calculated_status_does_not_take_text_for_missing_as_censored(tmp_path):
+    rows = pd.DataFrame({"time": [1, 2, 3], "vital": ["dead", "n/a", "alive"]})
+    more = "[columns]\ndied = 'vital == \"dead\"'"
+    with pytest.raises(bc.DataError, match="'vital' has the text 'n/a' in row 1"):
+        run(tmp_path, "lung", "Surv(time, died) ~ 1", more, data=rows)

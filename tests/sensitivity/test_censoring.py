@@ -191,6 +191,15 @@ def test_forecasts_stand_in_for_most_cox_fits(terms, monkeypatch):
 
 def test_split_rows_with_gaps_are_not_taken_for_dropouts(lung):
     rows = bc.split_follow_up("Surv(time, status == 2)", lung, [100, 200, 300])
-    fit = bc.fit("Surv(start, stop, event) ~ sex", rows.sample(frac=0.9, random_state=0), seed=1)
-    with pytest.raises(bc.OptionError, match="Fit with id="):
-        censoring(fit, [2])
+    few, many = (
+        bc.fit("Surv(start, stop, event) ~ sex", rows.query(gaps), seed=1)
+        for gaps in ("period != 2 | id > 3", "period != 2 | id > 100")
+    )
+    doubt = "start where a censored row ends. They are taken as"
+    with (
+        pytest.warns(bc.BayesCoxWarning, match=f"{doubt} split follow-up"),
+        pytest.raises(bc.OptionError, match="Fit with id="),
+    ):
+        censoring(few, [2])
+    with pytest.warns(bc.BayesCoxWarning, match=f"{doubt} separate people. Fit with id="):
+        censoring(many, [2], imputations=5)

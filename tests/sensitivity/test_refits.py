@@ -181,3 +181,17 @@ def test_a_formula_with_another_reference_level_is_not_compared():
     study = scenarios(fit, {"recoded": {"formula": recoded}}, term="karno", progress=False)
     assert list(study.table.query("scenario == 'recoded'")["coefficient"]) == ["karno"]
     assert "another reference level" in study.conclusion
+
+
+def test_a_main_effect_is_compared_only_at_the_same_values_of_its_partners(lung):
+    fit = bc.fit(f"{OUTCOME}age * factor(sex) + odd", lung.assign(odd=lung.index % 2), **QUICK)
+    choices = {
+        "men": {"subset": "sex == 1"},
+        "women": {"subset": "sex == 2"},
+        "more": {"formula": f"{OUTCOME}age * factor(sex) + odd * third"},
+    }
+    data = lung.assign(odd=lung.index % 2, third=lung.index % 3)
+    table = scenarios(fit, choices, data=data, progress=False).table
+    shown = table.groupby("scenario")["coefficient"].agg(set)
+    assert (shown["men"], shown["women"]) == ({"age", "odd"}, {"odd"})
+    assert shown["more"] & set(fit.design.names) == {"age", "sex[2]", "age:sex[2]"}

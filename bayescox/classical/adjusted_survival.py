@@ -13,7 +13,6 @@ from bayescox.classical.predictions import with_limits
 from bayescox.data.cohort import read_weights
 from bayescox.data.columns import level_name, select_columns
 from bayescox.data.design import Design, Profiles, as_frame
-from bayescox.data.evaluation import Scope
 from bayescox.data.prediction_times import (
     as_times,
     beyond_follow_up,
@@ -109,7 +108,7 @@ def population_rows(
         needed = [name for name in design.formula.predictor_columns if name not in fixed]
         counts = np.ones(len(table))
         if weights is not None:
-            counts = read_weights(weights, Scope(select_columns(table, [weights])))
+            counts = read_weights(weights, design.new_rows(table, [weights]))
         return select_columns(table, needed), counts
     if not design.has_split_follow_up:
         return design.frame, design.weights

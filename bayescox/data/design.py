@@ -53,7 +53,7 @@ class Design(Cohort):
         With `stratified=False` the strata's columns are not needed, and every stratum is 0.
         """
         formula = self.formula if stratified else replace(self.formula, strata=())
-        scope = self._new_rows(newdata, formula.predictor_columns)
+        scope = self.new_rows(newdata, formula.predictor_columns)
         stratum = self._strata_in(formula, scope)
         x, offset = self.encoding.encode(scope), _offset(formula, scope)
         return Profiles(scope.frame.index, x, offset, stratum)
@@ -61,7 +61,7 @@ class Design(Cohort):
     def strata_of(self, newdata: Any) -> np.ndarray:
         """The stratum of each new row, without encoding its covariates."""
         columns = sorted({name for part in self.formula.strata for name in part.columns})
-        return self._strata_in(self.formula, self._new_rows(newdata, columns))
+        return self._strata_in(self.formula, self.new_rows(newdata, columns))
 
     def _strata_in(self, formula: Formula, scope: Scope) -> np.ndarray:
         if not formula.strata:
@@ -69,7 +69,8 @@ class Design(Cohort):
         groups = group_rows(formula.strata, scope, limited=False)
         return match_levels(groups, self.strata, "The stratum", scope.frame.index)
 
-    def _new_rows(self, newdata: Any, columns: Sequence[str]) -> Scope:
+    def new_rows(self, newdata: Any, columns: Sequence[str]) -> Scope:
+        """These columns of new rows, once none is seen to be missing."""
         frame = select_columns(as_frame(newdata), columns)
         if len(frame) == 0:
             raise DataError("The new data have no rows.")

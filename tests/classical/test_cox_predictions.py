@@ -262,3 +262,11 @@ def test_a_fit_that_fixes_the_order_of_events_refuses_to_predict():
         fit = veteran("x", data)
     with pytest.raises(bc.DataError, match="fix the order of events"):
         fit.survival({"x": 1}, 2)
+
+
+@pytest.mark.parametrize("kind", ["Int64", "float", "boolean", "str"])
+def test_a_missing_weight_in_a_standard_population_is_refused(kind):
+    fit = bc.coxph("Surv(time, status) ~ karno", bc.datasets.load("veteran"))
+    people = pd.DataFrame({"karno": [50, 60], "count": pd.Series([1, None], dtype=kind)})
+    with pytest.raises(bc.DataError, match="'count' is missing in row 1"):
+        fit.adjusted_survival(times=90, newdata=people, weights="count")

@@ -12,8 +12,8 @@ SAMPLE_ROWS = 200
 _MAX_FOOTER_ROWS = 20
 _NUMBER_OR_DATE = re.compile(r"[-+]?[.,]?\d[\d\s.,/:-]*")
 _SUMMARY = re.compile(
-    r"(?i)\W*((grand )?totals?|sum|mean|average|median|count|min(imum)?|max(imum)?|sd|sem?|iqr"
-    r"|std?\W*dev\w*|standard deviation)( ?\(.*\))?\W*"
+    r"(?i)\W*((grand )?totals?|sum|mean|average|median|count|minimum|maximum|iqr|std?\W*dev\w*"
+    r"|standard deviation|(?P<name>min|max|sd|sem?))( ?\(.*\))?\W*"
 )
 
 
@@ -90,15 +90,21 @@ def _without_units(body: pd.DataFrame) -> pd.DataFrame:
 
 def _without_footer(body: pd.DataFrame) -> pd.DataFrame:
     """The table without the totals and notes that people put under it."""
-    end = len(body)
+    end, summaries = len(body), []
     while end > max(1, len(body) - _MAX_FOOTER_ROWS):
         row = body.iloc[end - 1]
         filled = row[row != ""]
         word, column = filled.iloc[0], body[filled.index[0]]
         is_note = len(filled) == 1 and len(row) > 2 and not _NUMBER_OR_DATE.fullmatch(word)
-        if not (is_note or (_SUMMARY.fullmatch(word) and (column == word).sum() == 1)):
+        summary = _SUMMARY.fullmatch(word)
+        if not (is_note or (summary and (column == word).sum() == 1)):
             break
         end -= 1
+        if summary and not is_note:
+            summaries.append((end, summary["name"]))
+    # By itself, "Max" or "SD" is more likely a patient.
+    if len(summaries) == 1 and summaries[0][1]:
+        end = summaries[0][0] + 1
     if end < len(body):
         rows = name_rows(body.index, np.arange(end, len(body)))
         warn(f"Leaving out {rows} at the end of the file, as totals or notes.")

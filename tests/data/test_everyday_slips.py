@@ -21,6 +21,12 @@ def test_summary_rows_are_no_patients(tmp_path, words):
         assert len(bc.read_table(tmp_path / "lung.csv")) == 228
 
 
+@pytest.mark.parametrize("name", ["Max", "Min", "SD", "SE"])
+def test_a_last_patient_may_be_named_like_a_summary(tmp_path, name):
+    (tmp_path / "few.csv").write_text(f"name,time,dead\nAl,3,1\nBo,5,0\n{name},7,1\n")
+    assert bc.read_table(tmp_path / "few.csv")["name"].tolist() == ["Al", "Bo", name]
+
+
 def test_single_precision_gives_back_six_digits_and_changes_nothing_else():
     rng = np.random.default_rng(0)
     digits, exponents = rng.integers(-999_999, 10**6, 5000), rng.integers(0, 12, 5000)

@@ -143,6 +143,15 @@ def test_refused(function, data, options, expected):
         function(data, **options)
 
 
+def test_merge_follow_up_refuses_the_same_outcomes():
+    visits = pd.DataFrame({"patient": [0], "day": [1], "dose": [2]})
+    for traits, data, options, expected in REFUSED.values():
+        if traits in ("outcome", "entry") and options.keys() <= {"outcome"}:
+            outcome = f"Surv({options.get('outcome', 'time, dead')})"
+            with pytest.raises(bc.BayesCoxError, match=expected):
+                bc.merge_follow_up(outcome, data, visits, id="patient", time="day")
+
+
 def test_split_follow_up_refuses_the_same_outcomes():
     for traits, data, options, expected in REFUSED.values():
         if traits in ("outcome", "entry") and options.keys() <= {"outcome"}:

@@ -86,7 +86,7 @@ class Likelihood:
 
     @cached_property
     def person_time(self) -> np.ndarray:
-        """The time at risk in each interval."""
+        """The time at risk in each interval, with each row counted by its weight and offset."""
         return RiskTotals(self, np.zeros(len(self.to_slopes))).at_risk.sum(axis=0)
 
     @property

@@ -111,9 +111,10 @@ class Problem:
         equal, elapsed = np.full(len(width), 1 / len(width)), np.cumsum(width)
         log_time = np.append(1, np.diff(np.log(elapsed)))
         clock = 0.25 * equal + 0.3 * width / elapsed[-1] + 0.45 * log_time / log_time.sum()
-        walk, at_risk = Walk.over(clock, equal), self.likelihood.person_time / width
+        walk = Walk.over(clock, equal)
         if self.design.start is None or "baseline_level" in self.priors.others:
             return walk
+        at_risk = self.likelihood.person_time / width
         late = 1 - at_risk[0] / at_risk.max()
         middle = self.grid.cuts[1:] - width / 2
         trends = [_GOMPERTZ * middle / elapsed[-1], _WEIBULL * np.log(middle)]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayescox.bayes.bayes_fit import BayesFit, check_bayes_fit
+from bayescox.bayes.draws import pooled
 from bayescox.bayes.outliers import extreme_value
 from bayescox.bayes.profile import Profile
 from bayescox.classical.newton import maximise
@@ -40,7 +41,7 @@ class CoxComparison(Printable):
                 f"The posterior agrees with the Cox fit on {which}: the largest gap is "
                 f"{table['gap'][agree].abs().max():.2f} standard errors."
             )
-        causes = [_cause(row, self.fit) for _, row in table[apart].iterrows()]
+        causes = _causes(table[apart], self.fit)
         for cause, gaps in table["gap"][apart].groupby(np.array(causes), sort=False):
             sentences.append(f"{_describe_gaps(gaps)}, mainly because {cause}.")
         if len(narrow := table.index[(table["sd_ratio"] < 0.8) & ~infinite]):
@@ -140,7 +141,15 @@ def _side(gap: float) -> str:
     return "above" if gap > 0 else "below"
 
 
-def _cause(row: pd.Series, fit: BayesFit) -> str:
+def _causes(gaps: pd.DataFrame, fit: BayesFit) -> list[str]:
+    if gaps.empty:
+        return []
+    mean = pooled(fit.idata, "beta").mean(axis=0)
+    outlier = extreme_value(fit.cox, fit.problem.likelihood, mean)
+    return [_cause(row, fit, outlier) for _, row in gaps.iterrows()]
+
+
+def _cause(row: pd.Series, fit: BayesFit, outlier: str) -> str:
     baseline = (
         "the piecewise baseline only approximates Cox's; more intervals help unless times are "
         "coarsely rounded"
@@ -167,5 +176,4 @@ def _cause(row: pd.Series, fit: BayesFit) -> str:
     if abs(row["gap"]) < 2 * row["gap_mcse"]:
         return "there are too few draws to place the mean"
     cause = max(causes, key=lambda reason: causes[reason] * row["gap"])
-    outlier = extreme_value(fit.cox, fit.problem.likelihood, fit.hazards.beta.mean(axis=0))
     return outlier if outlier and cause != priors else cause

@@ -16,6 +16,7 @@ from bayescox.bayes.exposure import continued_rows
 from bayescox.bayes.problem import Problem
 from bayescox.classical import ties
 from bayescox.classical.newton import ROUGHLY, Evaluation, inverse, maximise
+from bayescox.classical.partial_likelihood import expected_by_row
 from bayescox.data.design import Design
 from bayescox.data.encoding import EncodedTerm
 
@@ -96,8 +97,7 @@ class _PeriodLikelihood:
         width = self._basis.shape[1]
         self._places = np.arange(len(cox.design.names) * width).reshape(-1, width)
         runs = ties.moments([whole], cox.ties, problem.default_mode)
-        expected = sum((run.sets.per_row(run.expected, cox.n) for run in runs), np.zeros(cox.n))
-        self._kept = _variance_kept(cox.design, expected)
+        self._kept = _variance_kept(cox.design, expected_by_row(runs, cox.n))
 
     def _by_period(self, parameters: np.ndarray) -> list[Evaluation]:
         periods = zip(self._episodes, self._basis @ parameters.T, strict=True)

@@ -61,12 +61,7 @@ def merge_follow_up(
     cohort = read_outcome("merge_follow_up", outcome, data, id)
     check_followed(cohort)
     changes = select_columns(changes, list(dict.fromkeys([*keys, *column_names(changes)])))
-    if changes[[id, time]].dropna().empty:
-        raise DataError(f"No row of changes has both {id!r} and {time!r}.")
-    _, dropped = complete_rows(changes[[id, time]])
-    if dropped.rows:
-        warn(f"Of {len(changes):,} changes, dropped {dropped}.")
-        changes = changes.dropna(subset=[id, time])
+    changes = _dated(changes, id, time)
     own, subject = (cohort.subject_labels.get_indexer(t[id]) for t in (cohort.frame, changes))
     if not (known := subject >= 0).any():
         raise DataError(f"No {id!r} in changes is one of the data's. Is one of them text?")
@@ -102,6 +97,16 @@ def merge_follow_up(
             carried = _over(carried, result[name].reset_index(drop=True), own[row], name in begun)
         result[name] = (carried.fillna(0).astype(int) if name in begun else carried).array
     return result
+
+
+def _dated(changes: pd.DataFrame, id: str, time: str) -> pd.DataFrame:
+    """The changes that say whose they are and when, with a warning of any others."""
+    kept = changes.dropna(subset=[id, time])
+    if kept.empty:
+        raise DataError(f"No row of changes has both {id!r} and {time!r}.")
+    if len(kept) < len(changes):
+        warn(f"Of {len(changes):,} changes, dropped {complete_rows(changes[[id, time]])[1]}.")
+    return kept
 
 
 def _read_onsets(column: pd.Series) -> pd.DataFrame:

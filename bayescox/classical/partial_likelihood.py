@@ -5,7 +5,7 @@ the fraction k / d of the total over those events. Breslow (1974) takes every fr
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -200,6 +200,11 @@ def moments_in_range(
     run = np.cumsum(np.diff(kept, prepend=kept[0]))
     for place in range(run[-1] + 1):
         yield from moments_in_range(episodes.restrict(run == place), moments_of)
+
+
+def expected_by_row(runs: Iterable[RiskMoments], n: int) -> np.ndarray:
+    """Each of the cohort's `n` rows' expected number of events, over all the runs."""
+    return sum((run.sets.per_row(run.expected, n) for run in runs), np.zeros(n))
 
 
 @kernel

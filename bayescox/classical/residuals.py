@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from bayescox.classical.partial_likelihood import expected_by_row
 from bayescox.classical.robust import score_variance
 from bayescox.classical.sums import sum_by
 from bayescox.classical.ties import JOINT
@@ -78,7 +79,7 @@ def expected(fit: "CoxFit") -> np.ndarray:
     """Each row's expected number of events. The array may be the fit's own."""
     if fit.kept_expected is not None:
         return fit.kept_expected
-    return sum((b.sets.per_row(b.expected, fit.n) for b in fit.moments()), np.zeros(fit.n))
+    return expected_by_row(fit.moments(), fit.n)
 
 
 def score(fit: "CoxFit") -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from bayescox.data.contrasts import Steps, read_steps
+from bayescox.data.encoding import Encoding
 from bayescox.display import format_level, format_number, format_p, format_ratio, with_references
 from bayescox.errors import OptionError, check_level
 
@@ -74,27 +75,33 @@ def main_table(result: Any, level: float | None) -> tuple[pd.DataFrame, float]:
 def as_words(result: Any, level: float | None, per: Steps | None, escape: Escape) -> pd.DataFrame:
     """The formatted table. Every cell that is not a plain number has been through `escape`."""
     table, level = main_table(result, level)
-    design: Any = _is_result(result) and getattr(getattr(result, "fit", result), "design", None)
-    is_model = bool(design) and table.index.equals(getattr(design, "names", None))
-    is_model &= any(_RATIO.fullmatch(str(name)) for name in table)
+    encoding = _encoding_of(result, table)
     notes: dict[str, str] = {}
     if per is not None:
-        if not is_model:
+        if encoding is None:
             raise OptionError("per= applies to a model's table of hazard ratios.")
-        powers, notes = read_steps(design.encoding, per)
+        powers, notes = read_steps(encoding, per)
         ratios = [name for hr, (_, *limits) in _intervals(table).items() for name in (hr, *limits)]
         table = table.assign(**{name: table[name] ** powers for name in ratios})
     if _is_result(result) and hasattr(result, "formatted"):
         words = (replace(result, table=table) if notes else result).formatted().map(escape)
-    elif is_model:
+    elif encoding is not None:
         table = table[[name for name in table if not re.fullmatch(_WORKINGS, name)]]
-        words = with_references(_spell(table, level, escape), design.encoding.references)
+        words = with_references(_spell(table, level, escape), encoding.references)
         words = words.rename_axis(table.index.name)
     else:
         words = _spell(table, level, escape)
     return (
         words.rename(index={name: name + note for name, note in notes.items()}) if notes else words
     )
+
+
+def _encoding_of(result: Any, table: pd.DataFrame) -> Encoding | None:
+    """The model's encoding, if the table has a hazard ratio for each of its coefficients."""
+    design = getattr(getattr(result, "fit", result), "design", None) if _is_result(result) else None
+    if design is None or not table.index.equals(getattr(design, "names", None)):
+        return None
+    return design.encoding if any(_RATIO.fullmatch(str(name)) for name in table) else None
 
 
 def _is_result(value: object) -> bool:
